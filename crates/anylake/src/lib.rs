@@ -1,0 +1,1 @@
+//! A SQL engine for Iceberg, Delta Lake and Hudi tables, built on DataFusion.

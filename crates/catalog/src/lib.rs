@@ -1,0 +1,1 @@
+//! Internal to anylake: catalogs, which turn names into tables.

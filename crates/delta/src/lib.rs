@@ -1,0 +1,1 @@
+//! Internal to anylake: the Delta Lake table format.

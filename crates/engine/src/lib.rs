@@ -1,0 +1,1 @@
+//! Internal to anylake: planning and running statements on DataFusion.

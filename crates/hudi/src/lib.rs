@@ -1,0 +1,1 @@
+//! Internal to anylake: the Apache Hudi table format.

@@ -1,0 +1,1 @@
+//! Internal to anylake: the Apache Iceberg table format.

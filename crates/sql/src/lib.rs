@@ -1,0 +1,1 @@
+//! Internal to anylake: SQL text to typed statements.

@@ -1,0 +1,1 @@
+//! Internal to anylake: locations, object stores and durable writes.

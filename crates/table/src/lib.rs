@@ -1,0 +1,1 @@
+//! Internal to anylake: the format-neutral table model.

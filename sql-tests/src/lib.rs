@@ -1,0 +1,1 @@
+//! The sqllogictest suite of anylake.
