@@ -1,0 +1,199 @@
+//! The local disk as an object store whose writes survive a power cut.
+//!
+//! `object_store`'s own local store never syncs, so this one reads through it and does the writing itself.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::{Path as DiskPath, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::FutureExt;
+use futures::stream::BoxStream;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{
+    CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore, PutMode,
+    PutMultipartOptions, PutOptions, PutPayload, PutResult, Result, UploadPart,
+};
+
+const WRITTEN: PutResult = PutResult { e_tag: None, version: None };
+
+/// The local file system. When a write returns, the file and the folders above it are on the disk.
+#[derive(Debug, Default)]
+pub struct LocalDisk {
+    reader: LocalFileSystem,
+}
+
+impl std::fmt::Display for LocalDisk {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("LocalDisk")
+    }
+}
+
+#[async_trait]
+impl ObjectStore for LocalDisk {
+    async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
+        let replace = match options.mode {
+            PutMode::Overwrite => true,
+            PutMode::Create => false,
+            PutMode::Update(_) => return self.reader.put_opts(location, payload, options).await,
+        };
+        let path = self.reader.path_to_filesystem(location)?;
+        on_disk(location, move || put_whole(&path, &payload, replace)).await?;
+        Ok(WRITTEN)
+    }
+
+    async fn put_multipart_opts(&self, location: &Path, _: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
+        let path = self.reader.path_to_filesystem(location)?;
+        let target = path.clone();
+        let file = on_disk(location, move || {
+            create_folder(folder_of(&target))?;
+            File::create(&target)
+        });
+        Ok(Box::new(Upload { file: Arc::new(Mutex::new(file.await?)), location: location.clone(), path, length: 0 }))
+    }
+
+    async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
+        self.reader.get_opts(location, options).await
+    }
+
+    async fn get_ranges(&self, location: &Path, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        self.reader.get_ranges(location, ranges).await
+    }
+
+    fn delete_stream(&self, locations: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
+        self.reader.delete_stream(locations)
+    }
+
+    fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.reader.list(prefix)
+    }
+
+    fn list_with_offset(&self, prefix: Option<&Path>, offset: &Path) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.reader.list_with_offset(prefix, offset)
+    }
+
+    async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
+        self.reader.list_with_delimiter(prefix).await
+    }
+
+    async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
+        self.reader.copy_opts(from, to, options).await
+    }
+}
+
+/// A large file, written in place. Nothing refers to it until a later commit, and cleanup can see a torn one.
+#[derive(Debug)]
+struct Upload {
+    file: Arc<Mutex<File>>,
+    location: Path,
+    path: PathBuf,
+    length: u64,
+}
+
+#[async_trait]
+impl MultipartUpload for Upload {
+    fn put_part(&mut self, part: PutPayload) -> UploadPart {
+        let (file, location, offset) = (Arc::clone(&self.file), self.location.clone(), self.length);
+        self.length += part.content_length() as u64;
+        let write = move || {
+            let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+            file.seek(SeekFrom::Start(offset))?;
+            part.iter().try_for_each(|bytes| file.write_all(bytes))
+        };
+        async move { on_disk(&location, write).await }.boxed()
+    }
+
+    async fn complete(&mut self) -> Result<PutResult> {
+        let (file, path) = (Arc::clone(&self.file), self.path.clone());
+        let sync = move || {
+            file.lock().unwrap_or_else(PoisonError::into_inner).sync_all()?;
+            sync_folder(folder_of(&path))
+        };
+        on_disk(&self.location, sync).await?;
+        Ok(WRITTEN)
+    }
+
+    async fn abort(&mut self) -> Result<()> {
+        let path = self.path.clone();
+        on_disk(&self.location, move || fs::remove_file(path)).await
+    }
+}
+
+/// Makes a file appear whole or not at all.
+fn put_whole(path: &DiskPath, payload: &PutPayload, replace: bool) -> io::Result<()> {
+    let folder = folder_of(path);
+    create_folder(folder)?;
+    // The name has nothing of the target's in it: Hudi judges any file in a folder by its name.
+    let staged = folder.join(format!(".{}.tmp", uuid::Uuid::new_v4().simple()));
+    let published = File::create_new(&staged).and_then(|mut file| {
+        payload.iter().try_for_each(|bytes| file.write_all(bytes))?;
+        file.sync_all()?;
+        if replace {
+            remove_checksum(path)?;
+            fs::rename(&staged, path)
+        } else {
+            fs::hard_link(&staged, path)
+        }
+    });
+    // A staged file that stays behind is only an orphan.
+    let _ = fs::remove_file(&staged);
+    published.and_then(|()| sync_folder(folder))
+}
+
+/// Hadoop keeps `.NAME.crc` beside a local file, and refuses to read a file that no longer matches it.
+fn remove_checksum(path: &DiskPath) -> io::Result<()> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    match fs::remove_file(path.with_file_name(format!(".{name}.crc"))) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Creates a folder and those above it, syncing each into its parent.
+pub(crate) fn create_folder(folder: &DiskPath) -> io::Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    create_folder(folder_of(folder))?;
+    match fs::create_dir(folder) {
+        Err(_) if folder.is_dir() => {}
+        // Not `AlreadyExists`, which callers take to mean that the file they are writing is there.
+        Err(error) => return Err(io::Error::other(format!("cannot create the folder {}: {error}", folder.display()))),
+        Ok(()) => {}
+    }
+    sync_folder(folder_of(folder))
+}
+
+/// Removes `folder` and the folders in it, as far as they hold no file.
+pub(crate) fn remove_empty_folders(folder: &DiskPath) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            remove_empty_folders(&entry.path());
+        }
+    }
+    // This fails, as it should, on a folder that holds anything.
+    let _ = fs::remove_dir(folder);
+}
+
+fn sync_folder(folder: &DiskPath) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+fn folder_of(path: &DiskPath) -> &DiskPath {
+    path.parent().unwrap_or(path)
+}
+
+/// Runs blocking file-system work off the async threads.
+pub(crate) async fn on_disk<T: Send + 'static>(
+    location: &Path,
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?.map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => Error::AlreadyExists { path: location.to_string(), source: error.into() },
+        _ => Error::Generic { store: "LocalDisk", source: error.into() },
+    })
+}

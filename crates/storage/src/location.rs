@@ -1,0 +1,219 @@
+//! The one spelling of a path.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+const LOCAL: &str = "file://";
+
+/// What a URI's path may not hold unescaped.
+const ESCAPED_IN_URI: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b'=');
+
+/// The absolute, normalised address of a file or folder.
+///
+/// Cleanup compares locations, so every spelling of one path makes the same value: `s3a:` and `s3n:` are `s3:`;
+/// `file:/a`, `file:///a` and `/a` are equal; `//`, `.`, `..` and a trailing slash are resolved. The path is held
+/// literally, with no percent escapes.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Location {
+    /// `scheme://authority/path`, where the path may be empty.
+    text: Arc<str>,
+    /// Where `/path` starts in `text`.
+    path_start: usize,
+}
+
+impl Location {
+    /// Reads a path as people and Hadoop write it, where `%` is an ordinary character.
+    /// A relative path starts from the working directory.
+    pub fn parse(text: &str) -> Result<Self> {
+        let bad = |reason: String| Error::BadLocation { text: text.to_string(), reason };
+        let Some((scheme, rest)) = split_scheme(text) else {
+            let absolute = std::path::absolute(text).map_err(|error| bad(error.to_string()))?;
+            let path = absolute.to_str().ok_or_else(|| bad("the working directory is not UTF-8".to_string()))?;
+            return Ok(Self::resolve(LOCAL, "", path));
+        };
+        let (authority, path) = match rest.strip_prefix("//") {
+            Some(rest) => rest.split_once('/').unwrap_or((rest, "")),
+            None => ("", rest),
+        };
+        let store = match (scheme.to_ascii_lowercase().as_str(), authority) {
+            ("file", "" | "localhost") => LOCAL.to_string(),
+            ("s3a" | "s3n", bucket) => format!("s3://{bucket}"),
+            (scheme, authority) => format!("{scheme}://{authority}"),
+        };
+        Ok(Self::resolve(&store, "", path))
+    }
+
+    /// Whether `text` stands on its own, with a scheme or a leading slash.
+    pub fn is_absolute(text: &str) -> bool {
+        text.starts_with('/') || split_scheme(text).is_some()
+    }
+
+    /// Resolves a percent-encoded URI, absolute or relative to this folder. It is decoded exactly once.
+    pub fn join_uri(&self, uri: &str) -> Result<Self> {
+        let decoded = percent_decode_str(uri)
+            .decode_utf8()
+            .map_err(|_| Error::BadLocation { text: uri.to_string(), reason: "its escapes are not UTF-8".into() })?;
+        match split_scheme(uri) {
+            Some(_) => Self::parse(&decoded),
+            None if uri.starts_with('/') => Ok(Self::resolve(self.store(), "", &decoded)),
+            None => Ok(self.join(&decoded)),
+        }
+    }
+
+    /// The location of `relative`, a literal path of any depth, below this folder.
+    ///
+    /// `..` climbs, so escape or refuse it in anything that comes from data or from a name.
+    pub fn join(&self, relative: &str) -> Self {
+        Self::resolve(self.store(), &self.text[self.path_start..], relative)
+    }
+
+    fn resolve(store: &str, base: &str, relative: &str) -> Self {
+        let mut text = String::with_capacity(store.len() + base.len() + relative.len() + 1);
+        text.push_str(store);
+        text.push_str(base);
+        for segment in relative.split('/') {
+            match segment {
+                "" | "." => {}
+                ".." => text.truncate(text.rfind('/').unwrap_or(0).max(store.len())),
+                name => text.extend(["/", name]),
+            }
+        }
+        Self { text: text.into(), path_start: store.len() }
+    }
+
+    /// The folder that holds this location. The root is its own parent.
+    pub fn parent(&self) -> Self {
+        self.join("..")
+    }
+
+    /// The last segment of the path.
+    pub fn name(&self) -> &str {
+        self.path().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The path below `folder`: empty for the folder itself, and `None` outside it.
+    pub fn relative_to(&self, folder: &Self) -> Option<&str> {
+        let rest = self.text.strip_prefix(&*folder.text)?;
+        if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+    }
+
+    /// `file`, `s3` and so on.
+    pub fn scheme(&self) -> &str {
+        self.text.split(':').next().unwrap_or_default()
+    }
+
+    /// `scheme://authority`, which names one object store.
+    pub fn store(&self) -> &str {
+        &self.text[..self.path_start]
+    }
+
+    /// The literal path within the store, without a leading slash.
+    pub fn path(&self) -> &str {
+        self.text.get(self.path_start + 1..).unwrap_or_default()
+    }
+
+    /// The path on this machine, if this is a local location.
+    pub fn local_path(&self) -> Option<PathBuf> {
+        (self.store() == LOCAL).then(|| Path::new("/").join(self.path()))
+    }
+
+    /// The path as an object store takes it.
+    pub fn object_path(&self) -> Result<object_store::path::Path> {
+        object_store::path::Path::parse(self.path())
+            .map_err(|error| Error::BadLocation { text: self.to_string(), reason: error.to_string() })
+    }
+
+    /// The location as a percent-encoded URI.
+    pub fn to_uri(&self) -> String {
+        format!("{}/{}", self.store(), Self::encode_uri_path(self.path()))
+    }
+
+    /// Percent-encodes a literal path, keeping its slashes. [`Location::join_uri`] undoes it.
+    pub fn encode_uri_path(path: &str) -> String {
+        utf8_percent_encode(path, ESCAPED_IN_URI).to_string()
+    }
+}
+
+/// Splits `scheme:/rest`. A colon that no slash follows, as in `12:30/a.parquet`, is part of a name.
+fn split_scheme(text: &str) -> Option<(&str, &str)> {
+    let (scheme, rest) = text.split_once(':')?;
+    let is_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
+    (is_scheme && rest.starts_with('/')).then_some((scheme, rest))
+}
+
+/// A plain path for a local location, else `scheme://authority/path`. [`Location::parse`] reads it back.
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.store() == LOCAL { write!(f, "/{}", self.path()) } else { f.write_str(&self.text) }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl TryFrom<String> for Location {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        Self::parse(&text)
+    }
+}
+
+impl From<Location> for String {
+    fn from(location: Location) -> Self {
+        location.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(text: &str) -> Location {
+        Location::parse(text).unwrap()
+    }
+
+    #[test]
+    fn spellings_of_one_path_are_equal() {
+        for spelling in ["file:/w/t", "file:///w/t/", "file://localhost/w//t", "/w/./x/../t", "FILE:/w/t"] {
+            assert_eq!(at(spelling), at("/w/t"), "{spelling}");
+        }
+        assert_eq!(at("s3a://bucket/t"), at("s3n://bucket//t/"));
+        assert_eq!(at("s3a://bucket/t").to_string(), "s3://bucket/t");
+        assert_ne!(at("file://elsewhere/w/t"), at("/w/t"));
+    }
+
+    #[test]
+    fn a_folder_does_not_contain_its_namesakes() {
+        assert_eq!(at("/w/t/a/b").relative_to(&at("/w/t")), Some("a/b"));
+        assert_eq!(at("/w/t2/a").relative_to(&at("/w/t")), None);
+        assert_eq!(at("s3://bucket2/a").relative_to(&at("s3://bucket")), None);
+    }
+
+    #[test]
+    fn climbing_stops_at_the_store() {
+        assert_eq!(at("s3://bucket/a").join("../../../b"), at("s3://bucket/b"));
+        assert_eq!(at("/").parent().to_string(), "/");
+    }
+
+    #[test]
+    fn a_uri_is_decoded_once() {
+        let table = at("/w/t");
+        assert_eq!(table.join_uri("p=a%253Ab/x+y%20z").unwrap().to_string(), "/w/t/p=a%3Ab/x+y z");
+        assert_eq!(table.join_uri("file:/other/%C3%A9").unwrap(), at("/other/é"));
+        let odd = table.join("a b/%#?~é");
+        assert_eq!(table.join_uri(&odd.to_uri()).unwrap(), odd);
+    }
+}

@@ -1,0 +1,201 @@
+//! Reading, listing, writing and deleting by [`Location`].
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use object_store::buffered::BufWriter;
+use object_store::path::Path;
+use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStore, ObjectStoreExt};
+
+use crate::local::{self, LocalDisk};
+use crate::{Error, Location, Result};
+
+/// How much of a large file is held before it is sent on. S3's smallest part is 5 MiB.
+const PART_SIZE: usize = 8 << 20;
+
+/// A file as a listing shows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileInfo {
+    pub location: Location,
+    pub size: u64,
+    /// Milliseconds since 1970.
+    pub modified: i64,
+}
+
+/// What one folder holds, each list in order of name.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    pub files: Vec<FileInfo>,
+    pub folders: Vec<Location>,
+}
+
+/// Every object store of a session. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct Storage {
+    stores: Arc<HashMap<String, Arc<dyn ObjectStore>>>,
+    read_only: bool,
+}
+
+impl Default for Storage {
+    /// The local disk alone.
+    fn default() -> Self {
+        let disk: Arc<dyn ObjectStore> = Arc::new(LocalDisk::default());
+        Self { stores: Arc::new(HashMap::from([("file://".to_string(), disk)])), read_only: false }
+    }
+}
+
+impl Storage {
+    /// Serves every location with the scheme and authority of `root` from `store`.
+    pub fn with_store(mut self, root: &Location, store: Arc<dyn ObjectStore>) -> Self {
+        Arc::make_mut(&mut self.stores).insert(root.store().to_string(), store);
+        self
+    }
+
+    /// Refuses every write and delete.
+    pub fn read_only(self) -> Self {
+        Self { read_only: true, ..self }
+    }
+
+    /// The store and path behind a location, for reading.
+    pub fn resolve(&self, location: &Location) -> Result<(Arc<dyn ObjectStore>, Path)> {
+        let store = self.stores.get(location.store()).ok_or_else(|| Error::NoStore(location.clone()))?;
+        Ok((Arc::clone(store), location.object_path()?))
+    }
+
+    /// The store and path behind a location, unless the session is read-only.
+    pub fn resolve_for_writing(&self, location: &Location) -> Result<(Arc<dyn ObjectStore>, Path)> {
+        if self.read_only { Err(Error::ReadOnly(location.clone())) } else { self.resolve(location) }
+    }
+
+    /// Reads a whole file.
+    pub async fn get(&self, file: &Location) -> Result<Bytes> {
+        Ok(self.read(file, None).await?.0)
+    }
+
+    /// Reads a whole file, or gives `None` if there is none.
+    pub async fn get_if_exists(&self, file: &Location) -> Result<Option<Bytes>> {
+        if_exists(self.get(file).await)
+    }
+
+    /// Reads a part of a file. The result is shorter than asked if the file ends early.
+    pub async fn get_range(&self, file: &Location, range: Range<u64>) -> Result<Bytes> {
+        Ok(self.read(file, Some(GetRange::Bounded(range))).await?.0)
+    }
+
+    /// Reads up to `length` bytes from the end of a file, and learns its true size.
+    pub async fn get_tail(&self, file: &Location, length: u64) -> Result<(Bytes, u64)> {
+        self.read(file, Some(GetRange::Suffix(length))).await
+    }
+
+    async fn read(&self, file: &Location, range: Option<GetRange>) -> Result<(Bytes, u64)> {
+        let (store, path) = self.resolve(file)?;
+        let failed = |error| Error::of("read", file, error);
+        let reply = store.get_opts(&path, GetOptions { range, ..GetOptions::default() }).await.map_err(failed)?;
+        let size = reply.meta.size;
+        Ok((reply.bytes().await.map_err(failed)?, size))
+    }
+
+    /// A file's size and age, or `None` if there is no such file.
+    pub async fn head(&self, file: &Location) -> Result<Option<FileInfo>> {
+        let (store, path) = self.resolve(file)?;
+        let meta = if_exists(store.head(&path).await.map_err(|error| Error::of("read", file, error)))?;
+        Ok(meta.map(|meta| file_info(file.clone(), &meta)))
+    }
+
+    /// What is directly in a folder. A missing folder is empty.
+    pub async fn list(&self, folder: &Location) -> Result<Listing> {
+        let (store, path) = self.resolve(folder)?;
+        let found = store.list_with_delimiter(Some(&path)).await.map_err(|error| Error::of("list", folder, error))?;
+        let child = |path: &Path| folder.join(path.filename().unwrap_or_default());
+        let mut listing = Listing {
+            files: found.objects.iter().map(|meta| file_info(child(&meta.location), meta)).collect(),
+            folders: found.common_prefixes.iter().map(child).collect(),
+        };
+        listing.files.sort_unstable_by(|a, b| a.location.cmp(&b.location));
+        listing.folders.sort_unstable();
+        Ok(listing)
+    }
+
+    /// Every file below a folder, at any depth and in any order.
+    pub fn list_all(&self, folder: &Location) -> BoxStream<'static, Result<FileInfo>> {
+        let (store, path) = match self.resolve(folder) {
+            Ok(resolved) => resolved,
+            Err(error) => return stream::iter([Err(error)]).boxed(),
+        };
+        let (folder, root) = (folder.clone(), folder.join(&"../".repeat(path.parts().count())));
+        store
+            .list(Some(&path))
+            .map_ok(move |meta| file_info(root.join(meta.location.as_ref()), &meta))
+            .map_err(move |error| Error::of("list", &folder, error))
+            .boxed()
+    }
+
+    /// Writes a file, replacing any other. Readers see the old file or the new one, whole.
+    pub async fn put(&self, file: &Location, content: Bytes) -> Result<()> {
+        let (store, path) = self.resolve_for_writing(file)?;
+        store.put(&path, content.into()).await.map_err(|error| Error::of("write", file, error))?;
+        Ok(())
+    }
+
+    /// Starts a file of unknown length. It is complete, and durable, once the writer is shut down.
+    pub fn writer(&self, file: &Location) -> Result<BufWriter> {
+        let (store, path) = self.resolve_for_writing(file)?;
+        Ok(BufWriter::with_capacity(store, path, PART_SIZE).with_max_concurrency(2))
+    }
+
+    /// Deletes a file. One that is already gone is no error.
+    pub async fn delete(&self, file: &Location) -> Result<()> {
+        let (store, path) = self.resolve_for_writing(file)?;
+        if_exists(store.delete(&path).await.map_err(|error| Error::of("delete", file, error)))?;
+        Ok(())
+    }
+
+    /// Deletes files concurrently, and stops at the first failure.
+    pub async fn delete_all(&self, files: Vec<Location>) -> Result<()> {
+        stream::iter(files).map(Ok).try_for_each_concurrent(16, |file| async move { self.delete(&file).await }).await
+    }
+
+    /// Deletes a folder with everything in it. A symbolic link in it is removed, never followed.
+    pub async fn delete_folder(&self, folder: &Location) -> Result<()> {
+        let (_, path) = self.resolve_for_writing(folder)?;
+        let Some(on_disk) = folder.local_path() else {
+            return self.delete_all(self.list_all(folder).map_ok(|file| file.location).try_collect().await?).await;
+        };
+        let remove = move || if on_disk.exists() { std::fs::remove_dir_all(on_disk) } else { Ok(()) };
+        local::on_disk(&path, remove).await.map_err(|error| Error::of("delete", folder, error))
+    }
+
+    /// Creates a folder on stores that have them, and does nothing on the others.
+    pub async fn create_folder(&self, folder: &Location) -> Result<()> {
+        let (_, path) = self.resolve_for_writing(folder)?;
+        let Some(on_disk) = folder.local_path() else { return Ok(()) };
+        let created = local::on_disk(&path, move || local::create_folder(&on_disk)).await;
+        created.map_err(|error| Error::of("create", folder, error))
+    }
+
+    /// Removes a folder and the folders in it, as far as they hold no file.
+    pub async fn remove_empty_folders(&self, folder: &Location) -> Result<()> {
+        let (_, path) = self.resolve_for_writing(folder)?;
+        let Some(on_disk) = folder.local_path() else { return Ok(()) };
+        let remove = move || {
+            local::remove_empty_folders(&on_disk);
+            Ok(())
+        };
+        local::on_disk(&path, remove).await.map_err(|error| Error::of("delete", folder, error))
+    }
+}
+
+fn file_info(location: Location, meta: &ObjectMeta) -> FileInfo {
+    FileInfo { location, size: meta.size, modified: meta.last_modified.timestamp_millis() }
+}
+
+fn if_exists<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::NotFound(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}
