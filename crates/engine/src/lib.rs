@@ -1,1 +1,8 @@
-//! Internal to anylake: planning and running statements on DataFusion.
+//! Planning and running statements on DataFusion. Internal to anylake: use the `anylake` crate.
+//!
+//! Every operation is written here once, against the model in `anylake-table`. This crate never names a format.
+//! A statement flows one way: parse, bind, plan, execute, commit.
+
+mod error;
+
+pub use error::{Error, Result};

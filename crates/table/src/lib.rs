@@ -1,1 +1,57 @@
-//! Internal to anylake: the format-neutral table model.
+//! The format-neutral table model. Internal to anylake: use the `anylake` crate.
+//!
+//! A format describes files and commits changes to them; the engine does everything else. This crate is the
+//! language between the two, and knows neither any one format nor SQL.
+//!
+//! Start at [`Format`], [`Table`] and [`Snapshot`] for reading, then [`Transaction`] and [`commit`] for writing.
+
+mod abilities;
+mod change;
+mod cleanup;
+mod columns;
+mod commit;
+mod convert;
+pub mod deletion_vector;
+mod environment;
+mod error;
+mod evolve;
+mod file;
+mod footer;
+mod history;
+mod layout;
+mod logs;
+mod metadata;
+mod partition;
+mod predicate;
+mod schema;
+mod stats;
+mod table;
+mod transaction;
+mod transform;
+mod types;
+mod value;
+
+pub use abilities::{ChangeFiles, Manifests, NewRef, RefKind, RefMode, Refs, Services, change_type_field};
+pub use change::{Change, RowCounts, RowDeletes, WrittenFile, WrittenLog};
+pub use cleanup::{Cleanup, ExpiredFile, ExpiredKind, Retention};
+pub use columns::ColumnMapping;
+pub use commit::{back_off, commit};
+pub use convert::{Conversion, RowConverter, Source, reshape};
+pub use environment::Environment;
+pub use error::{Error, Result};
+pub use evolve::{FieldChange, Position, SchemaChange};
+pub use file::{DataFile, Delete, DeleteFile, DeletionVector, FileFormat, Native, Supplied, VectorSource};
+pub use footer::{Footer, Footers};
+pub use history::{Commit, CommitKind, Version, WriteCounts, missing_version, version_at};
+pub use layout::{FileRole, FileShape, Layout, LogChanges, PlainShape, escape_partition_text};
+pub use logs::{LogFile, LogMerge, Logs};
+pub use metadata::{Carry, Metadata, Properties, Protocol, RecordKey, SortField, SystemColumn};
+pub use partition::{Partition, PartitionField, PartitionSpec, PartitionTerm};
+pub use predicate::{Comparison, Predicate};
+pub use schema::{Field, FieldId, Schema};
+pub use stats::{ColumnStats, FileStats};
+pub use table::{At, FileRequest, FileStream, Format, Snapshot, Table, TableDefinition};
+pub use transaction::{Check, Edit, Intent, Operation, Outcome, RowChanges, Transaction, WriteRules};
+pub use transform::Transform;
+pub use types::{TimeUnit, Type, UTC};
+pub use value::Value;

@@ -1,0 +1,57 @@
+//! The encoding of deletion vectors, which Delta Lake and Iceberg share.
+//!
+//! A frame is a big-endian length, a magic number, a portable 64-bit Roaring bitmap, and the big-endian CRC-32 of
+//! the magic number and the bitmap.
+
+use anylake_storage::{Location, Storage};
+use roaring::RoaringTreemap;
+
+use crate::{DeletionVector, Error, Result, VectorSource};
+
+const MAGIC: [u8; 4] = 1_681_511_377_u32.to_le_bytes();
+
+/// The bytes of a frame that its length field does not count: that field and the checksum.
+pub const FRAME_OVERHEAD: u64 = 8;
+
+/// Encodes a whole frame.
+pub fn encode(positions: &RoaringTreemap) -> Vec<u8> {
+    let mut body = MAGIC.to_vec();
+    positions.serialize_into(&mut body).expect("writing to memory cannot fail");
+    [&(body.len() as u32).to_be_bytes()[..], &body, &crc32fast::hash(&body).to_be_bytes()].concat()
+}
+
+/// Decodes a whole frame, or says what is wrong with it.
+pub fn decode(frame: &[u8]) -> Result<RoaringTreemap, String> {
+    let parts = frame.split_first_chunk().and_then(|(length, rest)| Some((length, rest.split_last_chunk()?)));
+    let Some((length, (body, checksum))) = parts else { return Err("it is cut short".into()) };
+    if u32::from_be_bytes(*length) as usize != body.len() {
+        return Err("its length is not the recorded one".into());
+    }
+    if u32::from_be_bytes(*checksum) != crc32fast::hash(body) {
+        return Err("its checksum does not match".into());
+    }
+    decode_body(body)
+}
+
+fn decode_body(body: &[u8]) -> Result<RoaringTreemap, String> {
+    let bitmap = body.strip_prefix(&MAGIC).ok_or("its magic number is not that of the portable encoding")?;
+    RoaringTreemap::deserialize_from(bitmap).map_err(|error| error.to_string())
+}
+
+/// Loads the positions that `vector` deletes from `data_file`.
+pub async fn load(storage: &Storage, vector: &DeletionVector, data_file: &Location) -> Result<RoaringTreemap> {
+    let (holder, decoded) = match &vector.source {
+        VectorSource::Inline(body) => (data_file, decode_body(body)),
+        VectorSource::File { location, offset, length } => {
+            let frame = storage.get_range(location, *offset..offset.saturating_add(*length)).await;
+            let unreadable =
+                |error| Error::NotFound(format!("cannot read the deletion vector of {data_file}: {error}"));
+            (location, decode(&frame.map_err(unreadable)?))
+        }
+    };
+    let checked = decoded.and_then(|positions| match positions.len() {
+        count if count == vector.cardinality => Ok(positions),
+        count => Err(format!("it has {count} rows where the table records {}", vector.cardinality)),
+    });
+    checked.map_err(|reason| Error::corrupt(holder, format!("its deletion vector cannot be used: {reason}")))
+}

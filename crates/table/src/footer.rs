@@ -1,0 +1,207 @@
+//! Parquet footers: read once, cached, and turned into statistics.
+
+use std::cmp::Ordering;
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anylake_storage::{Location, Storage};
+use arrow::datatypes::{DataType, Fields, SchemaRef};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::{ColumnOrder, Type as PhysicalType};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::statistics::Statistics;
+
+use crate::{ColumnMapping, ColumnStats, Error, FieldId, FileStats, Result, Schema, Type, UTC, Value};
+
+/// Enough of a file's end to hold most footers.
+const FIRST_READ: u64 = 64 << 10;
+const CACHE_BYTES: usize = 64 << 20;
+
+/// What a Parquet file says about itself.
+#[derive(Debug)]
+pub struct Footer {
+    pub metadata: Arc<ParquetMetaData>,
+    /// The columns by their Parquet types alone, whatever Arrow schema the writer embedded.
+    pub schema: SchemaRef,
+    /// The true size of the file, which a table's metadata may have wrong.
+    pub size: u64,
+}
+
+impl Footer {
+    pub fn new(metadata: ParquetMetaData, size: u64) -> Result<Self> {
+        let schema = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None)?;
+        Ok(Self { metadata: Arc::new(metadata), schema: Arc::new(schema), size })
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.metadata.row_groups().iter().map(|group| group.num_rows() as u64).sum()
+    }
+
+    /// The statistics of those of `fields` that are primitive, outside lists and maps, and in this file.
+    /// Parquet does not count NaNs.
+    pub fn stats(&self, schema: &Schema, mapping: &ColumnMapping, fields: &[FieldId]) -> FileStats {
+        fields.iter().filter_map(|id| Some((*id, self.column_stats(schema, mapping, *id)?))).collect()
+    }
+
+    fn column_stats(&self, schema: &Schema, mapping: &ColumnMapping, id: FieldId) -> Option<ColumnStats> {
+        let path = schema.path(id)?;
+        let (field, parents) = path.split_last()?;
+        let (mut siblings, mut leaf) = (self.schema.fields(), 0);
+        let mut enter = |siblings: &Fields, id| {
+            let index = mapping.locate(siblings, id)?;
+            leaf += siblings[..index].iter().map(|field| leaf_count(field.data_type())).sum::<usize>();
+            Some(index)
+        };
+        for parent in parents {
+            let DataType::Struct(inner) = siblings[enter(siblings, parent.id)?].data_type() else { return None };
+            siblings = inner;
+        }
+        let stored = siblings[enter(siblings, id)?].data_type();
+        (!stored.is_nested()).then(|| self.leaf_stats(leaf, same_numbers(stored, &field.ty).then_some(&field.ty)))
+    }
+
+    /// Sums a leaf column over the row groups. It has bounds only if they can be read as `ty`.
+    fn leaf_stats(&self, leaf: usize, ty: Option<&Type>) -> ColumnStats {
+        let chunks = || self.metadata.row_groups().iter().map(|group| group.column(leaf));
+        // Before column orders were recorded, writers compared bytes as signed.
+        let ordered = self.metadata.file_metadata().column_order(leaf) != ColumnOrder::UNDEFINED;
+        let bound = |side: Ordering| {
+            let with_values = chunks().filter(|chunk| {
+                chunk.statistics().and_then(Statistics::null_count_opt) != Some(chunk.num_values() as u64)
+            });
+            let mut bounds = with_values.map(|chunk| {
+                let is_bytes =
+                    matches!(chunk.column_type(), PhysicalType::BYTE_ARRAY | PhysicalType::FIXED_LEN_BYTE_ARRAY);
+                let stats =
+                    chunk.statistics().filter(|stats| !is_bytes || (ordered && !stats.is_min_max_deprecated()))?;
+                chunk_bound(stats, side, ty?).filter(|value| !value.is_nan())
+            });
+            let first = bounds.next()??;
+            bounds.try_fold(first, |best, next| {
+                next.map(|next| if next.compare(&best) == Some(side) { next } else { best })
+            })
+        };
+        ColumnStats {
+            lower: bound(Ordering::Less),
+            upper: bound(Ordering::Greater),
+            values: Some(self.rows()),
+            nulls: chunks().map(|chunk| chunk.statistics()?.null_count_opt()).sum(),
+            nans: None,
+            bytes: Some(chunks().map(|chunk| chunk.compressed_size() as u64).sum()),
+        }
+    }
+}
+
+fn leaf_count(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::Struct(fields) => fields.iter().map(|field| leaf_count(field.data_type())).sum(),
+        DataType::List(inner) | DataType::Map(inner, _) => leaf_count(inner.data_type()),
+        _ => 1,
+    }
+}
+
+/// Whether a column's stored numbers or bytes mean the same under the table's type.
+fn same_numbers(stored: &DataType, ty: &Type) -> bool {
+    match (stored, &ty.to_arrow(UTC)) {
+        (DataType::Decimal128(_, stored), DataType::Decimal128(_, wanted)) => stored == wanted,
+        (DataType::Timestamp(stored, _), DataType::Timestamp(wanted, _)) => stored == wanted,
+        (DataType::Utf8, DataType::Utf8View) => true,
+        (stored, wanted) => stored == wanted || (stored.is_signed_integer() && wanted.is_signed_integer()),
+    }
+}
+
+/// The minimum (`Less`) or maximum (`Greater`) of a column chunk.
+fn chunk_bound(stats: &Statistics, side: Ordering, ty: &Type) -> Option<Value> {
+    macro_rules! pick {
+        ($typed:expr) => {
+            *if side.is_lt() { $typed.min_opt() } else { $typed.max_opt() }?
+        };
+    }
+    let integer = |number: i64| match ty {
+        Type::Decimal { .. } => Value::Decimal(number.into()),
+        _ => Value::Int(number),
+    };
+    // Either zero stands for both, so the minimum is written as -0.0 and the maximum as +0.0.
+    let float =
+        |number: f64| Value::Float(if number == 0.0 { 0.0_f64.copysign(f64::from(side as i8)) } else { number });
+    match stats {
+        Statistics::Boolean(typed) => Some(Value::Boolean(pick!(typed))),
+        Statistics::Int32(typed) => Some(integer(pick!(typed).into())),
+        Statistics::Int64(typed) => Some(integer(pick!(typed))),
+        Statistics::Float(typed) => Some(float(pick!(typed).into())),
+        Statistics::Double(typed) => Some(float(pick!(typed))),
+        Statistics::Int96(_) => None,
+        Statistics::ByteArray(_) | Statistics::FixedLenByteArray(_) => {
+            let bytes = if side.is_lt() { stats.min_bytes_opt() } else { stats.max_bytes_opt() }?;
+            match ty {
+                Type::Decimal { .. } => Value::decimal_from_bytes(bytes),
+                Type::String => String::from_utf8(bytes.to_vec()).ok().map(Value::String),
+                _ => Some(Value::Binary(bytes.to_vec())),
+            }
+        }
+    }
+}
+
+/// A session's cache of footers, bounded in size. Cloning shares it.
+#[derive(Clone, Debug)]
+pub struct Footers {
+    storage: Storage,
+    cache: Arc<Mutex<Cache>>,
+}
+
+#[derive(Debug, Default)]
+struct Cache {
+    footers: HashMap<Location, Arc<Footer>>,
+    oldest_first: VecDeque<Location>,
+    bytes: usize,
+}
+
+impl Footers {
+    pub(crate) fn new(storage: Storage) -> Self {
+        Self { storage, cache: Arc::default() }
+    }
+
+    /// The footer of a table's file. Such files never change, and their names are never used twice.
+    pub async fn get(&self, file: &Location) -> Result<Arc<Footer>> {
+        if let Some(footer) = self.cache().footers.get(file) {
+            return Ok(Arc::clone(footer));
+        }
+        let footer = Arc::new(self.read(file).await?);
+        self.cache().insert(file, &footer);
+        Ok(footer)
+    }
+
+    /// Reads a footer without the cache.
+    pub async fn read(&self, file: &Location) -> Result<Footer> {
+        let mut reader = ParquetMetaDataReader::new();
+        let (tail, size) = self.storage.get_tail(file, FIRST_READ).await?;
+        let parsed = match reader.try_parse_sized(&tail, size) {
+            Err(ParquetError::NeedMoreData(length)) => {
+                reader.try_parse_sized(&self.storage.get_tail(file, length as u64).await?.0, size)
+            }
+            other => other,
+        };
+        Footer::new(parsed.and_then(|()| reader.finish()).map_err(|error| Error::corrupt(file, error))?, size)
+    }
+
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Cache {
+    fn insert(&mut self, file: &Location, footer: &Arc<Footer>) {
+        if self.footers.contains_key(file) {
+            return;
+        }
+        self.footers.insert(file.clone(), Arc::clone(footer));
+        self.oldest_first.push_back(file.clone());
+        self.bytes += footer.metadata.memory_size();
+        while self.bytes > CACHE_BYTES
+            && let Some(evicted) = self.oldest_first.pop_front().and_then(|oldest| self.footers.remove(&oldest))
+        {
+            self.bytes -= evicted.metadata.memory_size();
+        }
+    }
+}

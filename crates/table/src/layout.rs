@@ -1,0 +1,124 @@
+//! The hook through which a format shapes the files that the engine writes.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use anylake_storage::Location;
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{FieldRef, Schema as ArrowSchema, SchemaRef};
+use async_trait::async_trait;
+use itertools::Itertools;
+
+use crate::{DataFile, Error, Metadata, Partition, Result, Type, WrittenLog, reshape, unsupported};
+
+/// Why a file is being written.
+#[derive(Clone, Copy, Debug)]
+pub enum FileRole<'a> {
+    Data,
+    /// It takes the place of this file in its group, and in its partition. See [`crate::WriteRules::file_groups`].
+    Successor(&'a DataFile),
+    /// It records row changes. Its rows have one more column at their end, [`crate::change_type_field`].
+    Changes,
+}
+
+/// The changes to one data file that go to a log. Both lists have the columns that [`FileShape::shape`] is given.
+#[derive(Debug, Default)]
+pub struct LogChanges {
+    /// The new values of updated rows.
+    pub updated: Vec<RecordBatch>,
+    /// The old values of deleted rows. Only the key, ordering, partition and carried columns are filled in.
+    pub deleted: Vec<RecordBatch>,
+}
+
+/// Names and shapes the files of one transaction. Every writing task shares it.
+#[async_trait]
+pub trait Layout: Send + Sync {
+    /// Starts a Parquet file in a partition of the current spec.
+    async fn new_file(&self, partition: &Partition, role: FileRole<'_>) -> Result<Box<dyn FileShape>>;
+
+    /// The partition values of some rows, given the source column of each field of the current spec.
+    fn partition_values(&self, metadata: &Metadata, sources: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
+        let transformed = metadata.spec.fields.iter().zip(sources).map(|(field, column)| {
+            field.transform.apply(column, metadata.schema.field(field.source).map_or(&Type::Void, |source| &source.ty))
+        });
+        transformed.collect()
+    }
+
+    /// Writes a new log file for `file`.
+    async fn write_log(&self, file: &DataFile, _changes: LogChanges) -> Result<WrittenLog> {
+        unsupported!("{} cannot have log files", file.location)
+    }
+}
+
+/// One file that is being written.
+pub trait FileShape: Send {
+    fn location(&self) -> &Location;
+
+    /// The schema of the file.
+    fn schema(&self) -> SchemaRef;
+
+    /// Turns rows into what the file holds. They have the table's columns and then its
+    /// [`Metadata::carried_columns`], in the types of [`crate::Field::to_arrow`] for UTC.
+    fn shape(&mut self, rows: &RecordBatch) -> Result<RecordBatch>;
+
+    /// Entries for the footer, once every row has been shaped.
+    fn footer(&mut self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+}
+
+/// A file that holds some of the columns that it is given, under their stored names, and nothing else.
+#[derive(Debug)]
+pub struct PlainShape {
+    location: Location,
+    inputs: Vec<usize>,
+    schema: SchemaRef,
+}
+
+impl PlainShape {
+    /// `columns` pairs a position in the given rows with that column's field in the file.
+    pub fn new(location: Location, columns: impl IntoIterator<Item = (usize, arrow::datatypes::Field)>) -> Self {
+        let (inputs, fields): (Vec<usize>, Vec<FieldRef>) = columns
+            .into_iter()
+            .map(|(input, field)| match field.data_type() {
+                // Parquet takes string views as they are, which saves a copy.
+                arrow::datatypes::DataType::Utf8 => {
+                    (input, field.with_data_type(arrow::datatypes::DataType::Utf8View).into())
+                }
+                _ => (input, field.into()),
+            })
+            .unzip();
+        Self { location, inputs, schema: Arc::new(ArrowSchema::new(fields)) }
+    }
+}
+
+impl FileShape for PlainShape {
+    fn location(&self) -> &Location {
+        &self.location
+    }
+
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn shape(&mut self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let columns = self.inputs.iter().zip(self.schema.fields()).map(|(input, field)| {
+            reshape(rows.column(*input), field.data_type()).map_err(|error| {
+                Error::Invalid(format!("cannot write column '{}': {error}", rows.schema().field(*input).name()))
+            })
+        });
+        Ok(RecordBatch::try_new(self.schema(), columns.try_collect()?)?)
+    }
+}
+
+/// Escapes a name or a value for a `name=value` folder, as Hive does, so that it is one harmless path segment.
+pub fn escape_partition_text(text: &str) -> String {
+    text.chars().fold(String::new(), |mut escaped, c| {
+        if c.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(c) {
+            let _ = write!(escaped, "%{:02X}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+        escaped
+    })
+}
