@@ -1,0 +1,47 @@
+//! Errors that point at a place in the text.
+
+use std::fmt;
+
+use sqlparser::tokenizer::Location;
+
+/// The result of parsing.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A place in some text. Both numbers start at 1, and columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Position {
+    pub const START: Self = Self { line: 1, column: 1 };
+
+    /// `None` for the location of a node that was made up rather than parsed.
+    pub fn of(location: Location) -> Option<Self> {
+        (location.line > 0).then_some(Self { line: location.line as usize, column: location.column as usize })
+    }
+
+    /// This position in a longer text, in which the shorter one begins at `start`.
+    pub fn after(self, start: Self) -> Self {
+        match self.line {
+            1 => Self { line: start.line, column: start.column + self.column - 1 },
+            line => Self { line: start.line + line - 1, column: self.column },
+        }
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}, column {}", self.line, self.column)
+    }
+}
+
+/// Text that is not SQL, or not SQL that anylake takes.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub message: String,
+    /// Within the text that was parsed.
+    pub position: Option<Position>,
+}

@@ -1,0 +1,202 @@
+//! Statements that define tables, namespaces and views.
+
+use anylake_table::{Field, NewRef, Position, Properties, RefKind, RefMode, SchemaChange, Transform};
+use sqlparser::ast::Query;
+
+use crate::{AsOf, ColumnPath, Name};
+
+/// What a `CREATE` does when the name is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CreateMode {
+    /// It fails.
+    Create,
+    /// `IF NOT EXISTS`
+    IfNotExists,
+    /// `CREATE OR REPLACE`
+    OrReplace,
+    /// `REPLACE TABLE`, which fails if the name is free.
+    Replace,
+}
+
+/// `CREATE [OR REPLACE] TABLE` and `REPLACE TABLE`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateTable {
+    pub name: Name,
+    pub mode: CreateMode,
+    /// Empty if none are listed. Those declared in `PARTITIONED BY (c type)` come last.
+    pub columns: Vec<ColumnDefinition>,
+    pub constraints: Vec<Constraint>,
+    /// What follows `USING`, in lower case.
+    pub format: Option<String>,
+    pub partitioned_by: Vec<Term>,
+    pub cluster_by: Vec<ColumnPath>,
+    pub location: Option<String>,
+    /// From `TBLPROPERTIES` and `OPTIONS`.
+    pub properties: Properties,
+    pub comment: Option<String>,
+    pub content: Option<TableContent>,
+}
+
+/// Where a new table's columns or rows come from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TableContent {
+    /// `AS query`
+    Query(Box<Query>),
+    /// `LIKE t`
+    Like(Name),
+    /// `SHALLOW CLONE t [VERSION AS OF ..]`
+    ShallowClone(Name, Option<AsOf>),
+}
+
+/// `name type [NOT NULL] [DEFAULT value] [GENERATED ALWAYS AS (value)] [COMMENT text]`
+#[derive(Clone, Debug, PartialEq)]
+pub struct ColumnDefinition {
+    /// With its name, type, nullability and comment, and no ids.
+    pub field: Field,
+    /// An expression, as written.
+    pub default: Option<String>,
+    /// An expression, as written.
+    pub generated: Option<String>,
+}
+
+/// `[CONSTRAINT name] CHECK (condition)`
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Constraint {
+    pub name: Option<String>,
+    /// An expression, as written.
+    pub condition: String,
+}
+
+/// A column or a transform of one, such as `days(ts)` or `bucket(16, id)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Term {
+    pub column: ColumnPath,
+    pub transform: Transform,
+}
+
+/// `term [ASC | DESC] [NULLS FIRST | LAST]`
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SortTerm {
+    pub term: Term,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+/// `ALTER TABLE t change`
+#[derive(Clone, Debug, PartialEq)]
+pub struct AlterTable {
+    pub table: Name,
+    pub change: TableChange,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TableChange {
+    /// `RENAME TO name`
+    Rename(Name),
+    AddColumns {
+        columns: Vec<NewColumn>,
+        if_not_exists: bool,
+    },
+    DropColumns {
+        columns: Vec<ColumnPath>,
+        if_exists: bool,
+    },
+    /// `RENAME COLUMN` and `ALTER COLUMN`, as steps to apply in order.
+    AlterColumn(Vec<SchemaChange>),
+    /// `ALTER COLUMN c SET DEFAULT value`, with the expression as written, or `DROP DEFAULT`.
+    SetDefault {
+        column: ColumnPath,
+        default: Option<String>,
+    },
+    SetProperties(Properties),
+    UnsetProperties {
+        keys: Vec<String>,
+        if_exists: bool,
+    },
+    /// `ADD PARTITION FIELD term [AS name]`
+    AddPartitionField {
+        term: Term,
+        name: Option<String>,
+    },
+    /// A plain column here may also be the name of a partition field.
+    DropPartitionField(Term),
+    /// `REPLACE PARTITION FIELD old WITH new [AS name]`
+    ReplacePartitionField {
+        old: Term,
+        new: Term,
+        name: Option<String>,
+    },
+    /// `WRITE ORDERED BY terms`. Empty for `WRITE UNORDERED`.
+    WriteOrder(Vec<SortTerm>),
+    /// Empty for `CLUSTER BY NONE`.
+    ClusterBy(Vec<ColumnPath>),
+    /// It has a name.
+    AddConstraint(Constraint),
+    DropConstraint {
+        name: String,
+        if_exists: bool,
+    },
+    /// `CREATE` or `REPLACE` a `BRANCH` or `TAG`.
+    SetRef(NewRef, RefMode),
+    DropRef {
+        name: String,
+        kind: RefKind,
+        if_exists: bool,
+    },
+}
+
+/// One item of `ADD COLUMNS`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NewColumn {
+    /// The struct that gets the field. Empty for a column of the table.
+    pub parent: ColumnPath,
+    pub definition: ColumnDefinition,
+    pub position: Position,
+}
+
+/// `DROP TABLE [IF EXISTS] t [PURGE]`
+#[derive(Clone, Debug, PartialEq)]
+pub struct DropTable {
+    pub name: Name,
+    pub if_exists: bool,
+    pub purge: bool,
+}
+
+/// `CREATE NAMESPACE [IF NOT EXISTS] name [COMMENT text] [LOCATION path] [WITH PROPERTIES (..)]`
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateNamespace {
+    pub name: Name,
+    pub if_not_exists: bool,
+    pub comment: Option<String>,
+    pub location: Option<String>,
+    pub properties: Properties,
+}
+
+/// `DROP NAMESPACE [IF EXISTS] name [RESTRICT | CASCADE]`
+#[derive(Clone, Debug, PartialEq)]
+pub struct DropNamespace {
+    pub name: Name,
+    pub if_exists: bool,
+    pub cascade: bool,
+}
+
+/// `CREATE [OR REPLACE] [TEMPORARY] VIEW [IF NOT EXISTS] name [(columns)] [COMMENT text] AS query`
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateView {
+    pub name: Name,
+    pub mode: CreateMode,
+    pub temporary: bool,
+    /// New names for the query's columns. Empty if none are listed.
+    pub columns: Vec<String>,
+    pub comment: Option<String>,
+    pub query: Box<Query>,
+    /// The query as written.
+    pub text: String,
+}
+
+/// `DROP VIEW [IF EXISTS] name`
+#[derive(Clone, Debug, PartialEq)]
+pub struct DropView {
+    pub name: Name,
+    pub if_exists: bool,
+}

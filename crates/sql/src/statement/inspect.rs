@@ -1,0 +1,60 @@
+//! Statements that show things, and those that set up a session.
+
+use sqlparser::ast::Query;
+
+use crate::{Name, PartitionValue, Statement};
+
+/// `EXPLAIN [ANALYZE] [VERBOSE] statement`
+#[derive(Clone, Debug, PartialEq)]
+pub struct Explain {
+    pub analyze: bool,
+    pub verbose: bool,
+    pub statement: Box<Statement>,
+}
+
+/// `SHOW ..`. A pattern follows `LIKE`: `*` is any text, and `|` separates alternatives.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Show {
+    Catalogs { pattern: Option<String> },
+    Namespaces { within: Option<Name>, pattern: Option<String> },
+    CurrentNamespace,
+    Tables { within: Option<Name>, pattern: Option<String> },
+    Views { within: Option<Name>, pattern: Option<String> },
+    Functions { pattern: Option<String> },
+    Columns(Name),
+    Properties { table: Name, key: Option<String> },
+    Partitions { table: Name, partition: Vec<PartitionValue> },
+    CreateTable(Name),
+}
+
+/// `DESCRIBE ..`
+#[derive(Clone, Debug, PartialEq)]
+pub enum Describe {
+    /// `DESCRIBE [TABLE] [EXTENDED] t`
+    Table {
+        name: Name,
+        extended: bool,
+    },
+    Detail(Name),
+    History {
+        table: Name,
+        limit: Option<usize>,
+    },
+    Namespace(Name),
+    Query(Box<Query>),
+}
+
+/// `SET` and `RESET`. `SET TIME ZONE z` sets [`Set::TIME_ZONE`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Set {
+    /// `SET [key]`
+    Show(Option<String>),
+    /// `SET key = value`
+    Assign { key: String, value: String },
+    /// `RESET [key]`
+    Reset(Option<String>),
+}
+
+impl Set {
+    pub const TIME_ZONE: &str = "spark.sql.session.timeZone";
+}

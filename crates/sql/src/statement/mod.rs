@@ -1,0 +1,63 @@
+//! What a statement says, as plain data.
+
+mod define;
+mod inspect;
+mod maintain;
+mod write;
+
+use sqlparser::ast::Query;
+
+pub use define::*;
+pub use inspect::*;
+pub use maintain::*;
+pub use write::*;
+
+use crate::Name;
+
+/// One statement. Whoever runs it honours every field or refuses it by name.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Statement {
+    Query(Box<Query>),
+    Explain(Explain),
+
+    Insert(Box<Insert>),
+    Update(Box<Update>),
+    Delete(Box<Delete>),
+    Truncate(Truncate),
+    Merge(Box<Merge>),
+    Copy(CopyTo),
+
+    CreateTable(Box<CreateTable>),
+    AlterTable(AlterTable),
+    DropTable(DropTable),
+    CreateNamespace(CreateNamespace),
+    DropNamespace(DropNamespace),
+    CreateView(CreateView),
+    DropView(DropView),
+
+    Restore(Restore),
+    Optimize(Optimize),
+    Vacuum(Vacuum),
+    CheckTable(Name),
+    Call(Call),
+
+    Show(Show),
+    Describe(Describe),
+    /// `USE [NAMESPACE | CATALOG] name`
+    Use(Name),
+    Set(Set),
+}
+
+impl Statement {
+    /// Whether it is sure to change storage or a catalog. Whoever runs a `CALL` or a `DROP VIEW` must judge those.
+    pub fn writes(&self) -> bool {
+        match self {
+            Self::Query(_) | Self::Show(_) | Self::Describe(_) | Self::Use(_) | Self::Set(_) => false,
+            Self::CheckTable(_) | Self::Call(_) | Self::DropView(_) => false,
+            Self::Explain(explain) => explain.analyze && explain.statement.writes(),
+            Self::CreateView(view) => !view.temporary,
+            Self::Vacuum(vacuum) => !vacuum.dry_run,
+            _ => true,
+        }
+    }
+}
