@@ -168,6 +168,15 @@ pub(crate) fn create_folder(folder: &DiskPath) -> io::Result<()> {
     sync_folder(folder_of(folder))
 }
 
+/// Moves a folder out of sight before emptying it, so that a crash never leaves a part of it under its name.
+pub(crate) fn delete_folder(folder: &DiskPath) -> io::Result<()> {
+    let hidden = folder_of(folder).join(format!(".{}.deleted", uuid::Uuid::new_v4().simple()));
+    match fs::rename(folder, &hidden) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        moved => moved.and_then(|()| sync_folder(folder_of(folder))).and_then(|()| fs::remove_dir_all(hidden)),
+    }
+}
+
 /// Removes `folder` and the folders in it, as far as they hold no file.
 pub(crate) fn remove_empty_folders(folder: &DiskPath) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {

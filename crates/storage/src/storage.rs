@@ -160,12 +160,13 @@ impl Storage {
     }
 
     /// Deletes a folder with everything in it. A symbolic link in it is removed, never followed.
+    /// On a local disk the folder is whole until it is gone.
     pub async fn delete_folder(&self, folder: &Location) -> Result<()> {
         let (_, path) = self.resolve_for_writing(folder)?;
         let Some(on_disk) = folder.local_path() else {
             return self.delete_all(self.list_all(folder).map_ok(|file| file.location).try_collect().await?).await;
         };
-        let remove = move || if on_disk.exists() { std::fs::remove_dir_all(on_disk) } else { Ok(()) };
+        let remove = move || local::delete_folder(&on_disk);
         local::on_disk(&path, remove).await.map_err(|error| Error::of("delete", folder, error))
     }
 
