@@ -1,1 +1,13 @@
-//! Internal to anylake: catalogs, which turn names into tables.
+//! Catalogs, which turn names into tables. Internal to anylake: use the `anylake` crate.
+//!
+//! This crate never reads or writes a row, and names no format. Start at [`Catalog`], then [`Warehouse`], the catalog
+//! that is only a folder. [`Formats`] opens and creates tables by location.
+
+mod catalog;
+mod folder;
+mod formats;
+mod warehouse;
+
+pub use catalog::{Catalog, Entry, EntryKind, TableName, View};
+pub use formats::Formats;
+pub use warehouse::Warehouse;

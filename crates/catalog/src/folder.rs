@@ -1,0 +1,143 @@
+//! Starting and deleting a table's folder, in such a way that being interrupted does no harm.
+
+use std::collections::BTreeSet;
+use std::future::ready;
+use std::sync::Arc;
+
+use anylake_storage::{FileInfo, Location, Storage};
+use anylake_table::{
+    Change, Environment, Error, Format, Intent, Layout, Metadata, Outcome, Result, TableDefinition, Transaction,
+    WriteRules, invalid,
+};
+use async_trait::async_trait;
+use futures::TryStreamExt;
+
+use crate::Formats;
+
+/// Says that the files beside it are those of a `CREATE TABLE` which has not finished, and nobody's data.
+const UNFINISHED: &str = ".anylake-unfinished.json";
+const UNFINISHED_CONTENT: &str = "{\"version\":1}\n";
+
+pub(crate) async fn begin_create(
+    formats: &Formats,
+    environment: &Environment,
+    format: &dyn Format,
+    folder: &Location,
+    definition: TableDefinition,
+    intent: Intent,
+) -> Result<Box<dyn Transaction>> {
+    let (storage, marker) = (&environment.storage, folder.join(UNFINISHED));
+    // In this order, so that the files of a rival are seen with its marker or else with its table.
+    let file = any_file(storage, folder).await?;
+    let is_unfinished = storage.head(&marker).await?.is_some();
+    if let Some(table) = formats.open_all(environment, folder).await?.first() {
+        return Err(Error::AlreadyExists(format!("a table already exists at {folder}, in {} format", table.format())));
+    }
+    if let Some(file) = file.filter(|_| !is_unfinished) {
+        invalid!("cannot create a table in {folder}, which holds other files, such as {file}; use an empty folder");
+    }
+    storage.put(&marker, UNFINISHED_CONTENT.into()).await?;
+    match format.create(environment, folder, definition, intent).await {
+        Ok(inner) => Ok(Box::new(Creation { inner, storage: storage.clone(), folder: folder.clone() })),
+        Err(error) => {
+            let _ = abandon(storage, folder).await;
+            Err(error)
+        }
+    }
+}
+
+/// Some file below `folder`, other than a hidden one directly in it.
+pub(crate) async fn any_file(storage: &Storage, folder: &Location) -> Result<Option<Location>> {
+    let files = storage.list_all(folder).map_ok(|file| file.location);
+    Ok(files.try_filter(|file| ready(file.parent() != *folder || !file.name().starts_with('.'))).try_next().await?)
+}
+
+/// Removes the traces of a failed creation. While any file remains, so does the marker that explains it.
+async fn abandon(storage: &Storage, folder: &Location) -> Result<()> {
+    if any_file(storage, folder).await?.is_none() {
+        storage.delete(&folder.join(UNFINISHED)).await?;
+        storage.remove_empty_folders(folder).await?;
+    }
+    Ok(())
+}
+
+/// A format's creating transaction, which clears the marker when it ends. A marker that stays is harmless.
+struct Creation {
+    inner: Box<dyn Transaction>,
+    storage: Storage,
+    folder: Location,
+}
+
+#[async_trait]
+impl Transaction for Creation {
+    fn metadata(&self) -> &Metadata {
+        self.inner.metadata()
+    }
+
+    fn rules(&self) -> &WriteRules {
+        self.inner.rules()
+    }
+
+    fn layout(&self) -> Arc<dyn Layout> {
+        self.inner.layout()
+    }
+
+    async fn try_commit(&mut self, change: &Change) -> Result<Outcome> {
+        let outcome = self.inner.try_commit(change).await?;
+        if let Outcome::Committed(_) = outcome {
+            let _ = self.storage.delete(&self.folder.join(UNFINISHED)).await;
+        }
+        Ok(outcome)
+    }
+
+    async fn abort(&mut self) {
+        self.inner.abort().await;
+        let _ = abandon(&self.storage, &self.folder).await;
+    }
+}
+
+/// A table whose folder is somewhere below `folder`. What a format keeps inside its own metadata does not count.
+pub(crate) async fn nested_table(
+    formats: &Formats,
+    environment: &Environment,
+    folder: &Location,
+) -> Result<Option<Location>> {
+    let mut candidates = BTreeSet::new();
+    let mut files = environment.storage.list_all(folder);
+    while let Some(file) = files.try_next().await? {
+        let path: Vec<_> = file.location.relative_to(folder).unwrap_or_default().split('/').collect();
+        let is_metadata = |name: &&str| formats.iter().any(|format| format.metadata_folder() == *name);
+        if let Some(depth @ 1..) = path.iter().position(is_metadata) {
+            candidates.insert(folder.join(&path[..depth].join("/")));
+        }
+    }
+    for candidate in candidates {
+        if !formats.open_all(environment, &candidate).await?.is_empty() {
+            return Ok(Some(candidate));
+        }
+    }
+    Ok(None)
+}
+
+/// Deletes a table's folder. At every moment the table reads in full, or not at all.
+pub(crate) async fn delete(formats: &Formats, storage: &Storage, folder: &Location) -> Result<()> {
+    // A local folder goes in one step. Elsewhere the metadata goes first, and its newest version last, since taking
+    // that away would lay an older one bare.
+    if folder.local_path().is_none() {
+        for format in formats.iter() {
+            let mut files: Vec<FileInfo> =
+                storage.list_all(&folder.join(format.metadata_folder())).try_collect().await?;
+            files.sort_by_cached_key(|file| (file.modified, file.location.path().len(), file.location.clone()));
+            for file in files {
+                storage.delete(&file.location).await?;
+            }
+        }
+    }
+    Ok(storage.delete_folder(folder).await?)
+}
+
+/// Where `location` is once symbolic links are followed, so that two ways to one folder compare equal.
+pub(crate) fn resolved(location: &Location) -> Location {
+    let target = location.local_path().and_then(|path| path.canonicalize().ok());
+    target.and_then(|path| Location::parse(path.to_str()?).ok()).unwrap_or_else(|| location.clone())
+}

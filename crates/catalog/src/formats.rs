@@ -1,0 +1,70 @@
+//! The table formats that a session knows.
+
+use std::sync::Arc;
+
+use anylake_storage::Location;
+use anylake_table::{Environment, Error, Format, Intent, Result, Table, TableDefinition, Transaction, invalid};
+use futures::future::try_join_all;
+
+use crate::folder;
+
+/// Finds formats by name, and tables by location. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct Formats {
+    formats: Arc<[Arc<dyn Format>]>,
+}
+
+impl Formats {
+    pub fn new(formats: Vec<Arc<dyn Format>>) -> Self {
+        Self { formats: formats.into() }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<dyn Format>> {
+        self.formats.iter()
+    }
+
+    /// The format with this name, in any case.
+    pub fn find(&self, name: &str) -> Option<Arc<dyn Format>> {
+        self.iter().find(|format| format.name().eq_ignore_ascii_case(name)).cloned()
+    }
+
+    /// Like [`Formats::find`], with an error that lists what there is.
+    pub fn get(&self, name: &str) -> Result<Arc<dyn Format>> {
+        self.find(name).ok_or_else(|| {
+            let known: Vec<_> = self.iter().map(|format| format.name()).collect();
+            Error::Unsupported(format!("the table format '{name}' is not supported; use one of: {}", known.join(", ")))
+        })
+    }
+
+    /// Opens the table at `location`, whatever its format.
+    ///
+    /// Where several formats describe one folder, all but one are copies that may lag behind, so none is guessed.
+    pub async fn detect(&self, environment: &Environment, location: &Location) -> Result<Option<Arc<dyn Table>>> {
+        let mut tables = self.open_all(environment, location).await?;
+        if let [first, second, ..] = &tables[..] {
+            let (first, second) = (first.format(), second.format());
+            invalid!(
+                "{location} holds both {first} and {second} metadata; say which to use, as in {first}.`{location}`"
+            );
+        }
+        Ok(tables.pop())
+    }
+
+    /// The table at `location`, once for each format that has metadata there.
+    pub(crate) async fn open_all(&self, environment: &Environment, location: &Location) -> Result<Vec<Arc<dyn Table>>> {
+        let opened = try_join_all(self.iter().map(|format| format.open(environment, location))).await?;
+        Ok(opened.into_iter().flatten().collect())
+    }
+
+    /// [`Format::create`], after making sure that the folder holds neither a table nor anybody else's files.
+    pub async fn begin_create(
+        &self,
+        environment: &Environment,
+        format: &dyn Format,
+        location: &Location,
+        definition: TableDefinition,
+        intent: Intent,
+    ) -> Result<Box<dyn Transaction>> {
+        folder::begin_create(self, environment, format, location, definition, intent).await
+    }
+}

@@ -1,0 +1,115 @@
+//! Reading names off the warehouse's folders and its registry.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anylake_storage::Location;
+use anylake_table::{Error, Result, Table};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::registry::{Pointer, Registry, Target};
+use super::{Warehouse, names};
+use crate::catalog::taken;
+use crate::{EntryKind, TableName, View};
+
+const CONCURRENT_LOOKS: usize = 16;
+
+/// How a name leads to what it stands for.
+pub(super) enum Found {
+    /// It is the name of this folder, which holds a table.
+    Folder(Location),
+    Pointer(Pointer),
+    View(View),
+}
+
+impl Found {
+    pub fn kind(&self) -> EntryKind {
+        if let Self::View(_) = self { EntryKind::View } else { EntryKind::Table }
+    }
+}
+
+impl Warehouse {
+    pub(super) async fn namespace_names(&self, registry: &Registry) -> Result<BTreeSet<String>> {
+        let mut namespaces: BTreeSet<_> = registry.namespaces.keys().cloned().collect();
+        for folder in self.free_folders(registry, &self.root).await? {
+            if !self.only_shelters(registry, &folder).await? {
+                namespaces.insert(folder.name().to_string());
+            }
+        }
+        if !namespaces.iter().any(|name| names::same(name, Self::DEFAULT_NAMESPACE)) {
+            namespaces.insert(Self::DEFAULT_NAMESPACE.to_string());
+        }
+        Ok(namespaces)
+    }
+
+    /// Whether a folder is there only for tables that go by names in other namespaces.
+    async fn only_shelters(&self, registry: &Registry, folder: &Location) -> Result<bool> {
+        let is_inside = |pointer: &Pointer| pointer.folder(&self.root).is_ok_and(|table| table.parent() == *folder);
+        let shelters = registry.pointers().any(|(_, pointer)| pointer.owned && is_inside(pointer));
+        Ok(shelters && self.free_folders(registry, folder).await?.is_empty())
+    }
+
+    /// The visible folders in `parent` that belong to no name in the registry.
+    pub(super) async fn free_folders(&self, registry: &Registry, parent: &Location) -> Result<Vec<Location>> {
+        let mut folders = self.environment.storage.list(parent).await?.folders;
+        folders.retain(|folder| !folder.name().starts_with('.') && !registry.owns(&self.root, folder));
+        Ok(folders)
+    }
+
+    pub(super) async fn find_namespace(&self, registry: &Registry, name: &str) -> Result<Option<String>> {
+        names::find(self.namespace_names(registry).await?, name)
+    }
+
+    /// Those of `folders` that hold a table. A damaged table is one too, so that it can be seen and dropped.
+    pub(super) async fn table_folders(&self, folders: Vec<Location>) -> Result<Vec<Location>> {
+        let looks = stream::iter(folders).map(|folder| async move {
+            match self.formats.open_all(&self.environment, &folder).await {
+                Ok(tables) if tables.is_empty() => Ok(None),
+                Err(error @ Error::Storage(_)) => Err(error),
+                _ => Ok(Some(folder)),
+            }
+        });
+        let found: Vec<_> = looks.buffered(CONCURRENT_LOOKS).try_collect().await?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    /// A name becomes a path only by matching a folder that was listed, so no name leads out of the warehouse.
+    pub(super) async fn find(&self, registry: &Registry, name: &TableName) -> Result<Option<(TableName, Found)>> {
+        if let Some(record) = registry.find(name) {
+            let found = match record.target.clone() {
+                Target::Table(pointer) => Found::Pointer(pointer),
+                Target::View(view) => Found::View(view),
+            };
+            return Ok(Some((record.name.clone(), found)));
+        }
+        let Some(namespace) = self.find_namespace(registry, &name.namespace).await? else { return Ok(None) };
+        let parent = self.root.join(&namespace);
+        let mut folders = self.free_folders(registry, &parent).await?;
+        folders.retain(|folder| names::same(folder.name(), &name.name));
+        let tables = self.table_folders(folders).await?;
+        let table = names::find(tables.iter().map(|folder| folder.name().to_string()), &name.name)?;
+        Ok(table.map(|table| (TableName::new(namespace, &table), Found::Folder(parent.join(&table)))))
+    }
+
+    /// Checks that `name` is well formed, and gives it with the stored spelling of its namespace.
+    pub(super) async fn spell(&self, registry: &Registry, name: &TableName) -> Result<TableName> {
+        names::check(&name.namespace)?;
+        names::check(&name.name)?;
+        let namespace = self.find_namespace(registry, &name.namespace).await?;
+        Ok(TableName::new(namespace.unwrap_or_else(|| name.namespace.clone()), &name.name))
+    }
+
+    pub(super) async fn check_free(&self, registry: &Registry, name: &TableName) -> Result<()> {
+        self.find(registry, name).await?.map_or(Ok(()), |(stored, found)| Err(taken(found.kind(), &stored)))
+    }
+
+    pub(super) async fn follow(&self, name: &TableName, pointer: &Pointer) -> Result<Arc<dyn Table>> {
+        let (format, location) = (self.formats.get(&pointer.format)?, pointer.folder(&self.root)?);
+        format.open(&self.environment, &location).await?.ok_or_else(|| {
+            let format = format.name();
+            Error::Invalid(format!(
+                "{name} names the {format} table at {location}, which is gone; DROP TABLE forgets it"
+            ))
+        })
+    }
+}

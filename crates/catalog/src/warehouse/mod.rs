@@ -1,0 +1,208 @@
+//! The catalog that is only a folder: a table lives at `<warehouse>/<namespace>/<table>`, whoever wrote it.
+
+mod create;
+mod drop;
+mod lookup;
+mod names;
+mod registry;
+
+use std::sync::Arc;
+
+use anylake_storage::Location;
+use anylake_table::{
+    Environment, Error, Format, Intent, Properties, Result, Table, TableDefinition, Transaction, invalid,
+};
+use async_trait::async_trait;
+
+use self::lookup::Found;
+use self::registry::{Pointer, Registry, RegistryLog, Target};
+use crate::catalog::{missing, missing_namespace};
+use crate::{Catalog, Entry, EntryKind, Formats, TableName, View, folder};
+
+/// A directory warehouse. It holds no state: every call looks at storage, and nothing is written before a change.
+#[derive(Debug)]
+pub struct Warehouse {
+    environment: Environment,
+    formats: Formats,
+    root: Location,
+    log: RegistryLog,
+}
+
+impl Warehouse {
+    /// The namespace that always exists.
+    pub const DEFAULT_NAMESPACE: &str = "default";
+
+    pub fn new(environment: Environment, formats: Formats, root: Location) -> Self {
+        Self { log: RegistryLog::new(environment.clone(), &root), environment, formats, root }
+    }
+}
+
+#[async_trait]
+impl Catalog for Warehouse {
+    async fn namespaces(&self) -> Result<Vec<String>> {
+        Ok(self.namespace_names(&self.log.read().await?).await?.into_iter().collect())
+    }
+
+    async fn namespace(&self, name: &str) -> Result<Option<(String, Properties)>> {
+        let mut registry = self.log.read().await?;
+        let stored = self.find_namespace(&registry, name).await?;
+        Ok(stored.map(|name| registry.namespaces.remove_entry(&name).unwrap_or((name, Properties::new()))))
+    }
+
+    async fn create_namespace(&self, name: &str, properties: Properties) -> Result<()> {
+        names::check(name)?;
+        let exists = |stored: &str| Err(Error::AlreadyExists(format!("the namespace '{stored}' already exists")));
+        if let Some((stored, _)) = self.namespace(name).await? {
+            return exists(&stored);
+        }
+        let add = |registry: &mut Registry| {
+            if let Some(stored) = registry.namespaces.keys().find(|stored| names::same(stored, name)) {
+                return exists(stored);
+            }
+            registry.namespaces.insert(name.to_string(), properties.clone());
+            Ok(())
+        };
+        self.log.update(add).await?;
+        Ok(self.environment.storage.create_folder(&self.root.join(name)).await?)
+    }
+
+    async fn drop_namespace(&self, name: &str) -> Result<()> {
+        let registry = self.log.read().await?;
+        let name = self.find_namespace(&registry, name).await?.ok_or_else(|| missing_namespace(name))?;
+        if names::same(&name, Self::DEFAULT_NAMESPACE) {
+            invalid!("the namespace '{name}' cannot be dropped");
+        }
+        if let Some((entry, kind)) = self.list(&name).await?.first() {
+            invalid!("the namespace '{name}' holds the {kind} {entry}; drop that first, or add CASCADE");
+        }
+        let (storage, home) = (&self.environment.storage, self.root.join(&name));
+        for folder in self.free_folders(&registry, &home).await? {
+            storage.remove_empty_folders(&folder).await?;
+        }
+        let listing = storage.list(&home).await?;
+        let folders = self.free_folders(&registry, &home).await?;
+        if let Some(other) = folders.first().or(listing.files.first().map(|file| &file.location)) {
+            let example = folder::any_file(storage, other).await.ok().flatten().unwrap_or_else(|| other.clone());
+            invalid!("the folder of '{name}' holds files of no table, such as {example}; move or delete them first");
+        }
+        if listing.folders.iter().all(|folder| !registry.owns(&self.root, folder)) {
+            storage.remove_empty_folders(&home).await?;
+        }
+        let forget = |registry: &mut Registry| {
+            if registry.records.iter().any(|record| record.name.namespace == name) {
+                return Err(Error::Conflict(format!("it added to the namespace '{name}'")));
+            }
+            registry.namespaces.remove(&name);
+            Ok(())
+        };
+        self.log.update(forget).await
+    }
+
+    async fn list(&self, namespace: &str) -> Result<Vec<(TableName, EntryKind)>> {
+        let registry = self.log.read().await?;
+        let namespace = self.find_namespace(&registry, namespace).await?.ok_or_else(|| missing_namespace(namespace))?;
+        let folders = self.table_folders(self.free_folders(&registry, &self.root.join(&namespace)).await?).await?;
+        let by_folder = folders.iter().map(|folder| TableName::new(&namespace, folder.name()));
+        let recorded = registry.records.iter().filter(|record| record.name.namespace == namespace);
+        let mut entries: Vec<_> = by_folder
+            .filter(|name| registry.find(name).is_none())
+            .map(|name| (name, EntryKind::Table))
+            .chain(recorded.map(|record| (record.name.clone(), record.target.kind())))
+            .collect();
+        entries.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    async fn load(&self, name: &TableName) -> Result<Option<(TableName, Entry)>> {
+        let Some((name, found)) = self.find(&self.log.read().await?, name).await? else { return Ok(None) };
+        let entry = match found {
+            Found::Folder(folder) => self.formats.detect(&self.environment, &folder).await?.map(Entry::Table),
+            Found::Pointer(pointer) => Some(Entry::Table(self.follow(&name, &pointer).await?)),
+            Found::View(view) => Some(Entry::View(view)),
+        };
+        Ok(entry.map(|entry| (name, entry)))
+    }
+
+    async fn begin_create(
+        &self,
+        format: Arc<dyn Format>,
+        location: Option<Location>,
+        definition: TableDefinition,
+        intent: Intent,
+    ) -> Result<Box<dyn Transaction>> {
+        self.create(format.as_ref(), location, definition, intent).await
+    }
+
+    async fn register(&self, name: &TableName, table: &dyn Table) -> Result<()> {
+        let registry = self.log.read().await?;
+        let name = self.spell(&registry, name).await?;
+        self.check_free(&registry, &name).await?;
+        let pointer = Pointer::new(&self.root, table.location(), table.format(), false);
+        self.log.update(|registry| registry.add(&name, Target::Table(pointer.clone()))).await
+    }
+
+    async fn rename(&self, from: &TableName, to: &TableName) -> Result<()> {
+        let seen = self.log.read().await?;
+        let Some((from, found)) = self.find(&seen, from).await? else { return Err(missing(EntryKind::Table, from)) };
+        let to = self.spell(&seen, to).await?;
+        let only_case_differs =
+            from.namespace == to.namespace && from.name != to.name && names::same(&from.name, &to.name);
+        if !only_case_differs {
+            self.check_free(&seen, &to).await?;
+        }
+        let home = self.root.join(&from.namespace).join(&from.name);
+        let target = match found {
+            Found::View(view) => Target::View(view),
+            Found::Pointer(pointer) => Target::Table(pointer),
+            Found::Folder(folder) => {
+                let table = self.formats.detect(&self.environment, &folder).await?;
+                let format = table.ok_or_else(|| missing(EntryKind::Table, &from))?.format();
+                Target::Table(Pointer::new(&self.root, &folder, format, true))
+            }
+        };
+        let rename = |registry: &mut Registry| {
+            let standing = |of: &Registry| (of.find(&from).cloned(), of.owns(&self.root, &home));
+            if standing(registry) != standing(&seen) {
+                return Err(Error::Conflict(format!("it renamed or dropped {from}")));
+            }
+            registry.remove(&from);
+            registry.namespaces.entry(from.namespace.clone()).or_default();
+            registry.add(&to, target.clone())
+        };
+        self.log.update(rename).await
+    }
+
+    async fn drop_table(&self, name: &TableName, purge: bool) -> Result<()> {
+        self.remove_table(name, purge).await
+    }
+
+    async fn create_view(&self, name: &TableName, view: View, replace: bool) -> Result<()> {
+        let is_view = |registry: &Registry| registry.find(name).is_some_and(|old| old.target.kind() == EntryKind::View);
+        let registry = self.log.read().await?;
+        let name = self.spell(&registry, name).await?;
+        if !is_view(&registry) {
+            self.check_free(&registry, &name).await?;
+        }
+        let store = |registry: &mut Registry| {
+            if replace && is_view(registry) {
+                registry.remove(&name);
+            }
+            registry.add(&name, Target::View(view.clone()))
+        };
+        self.log.update(store).await
+    }
+
+    async fn drop_view(&self, name: &TableName) -> Result<()> {
+        if let Some((stored, Found::Folder(_))) = self.find(&self.log.read().await?, name).await? {
+            invalid!("{stored} is a table; use DROP TABLE");
+        }
+        let forget = |registry: &mut Registry| {
+            match registry.find(name).ok_or_else(|| missing(EntryKind::View, name))?.target {
+                Target::View(_) => registry.remove(name),
+                Target::Table(_) => invalid!("{name} is a table; use DROP TABLE"),
+            }
+            Ok(())
+        };
+        self.log.update(forget).await
+    }
+}

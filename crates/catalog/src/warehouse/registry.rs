@@ -1,0 +1,199 @@
+//! What a warehouse knows that its folders do not say: views, and tables that are not where their name suggests.
+//!
+//! Each change writes the whole registry anew, as the next numbered file, so a change is atomic and none is lost.
+
+use std::collections::BTreeMap;
+
+use anylake_storage::{Location, Published};
+use anylake_table::{Environment, Error, Properties, Result, back_off, unsupported};
+use serde::{Deserialize, Serialize};
+
+use super::names;
+use crate::catalog::taken;
+use crate::{EntryKind, TableName, View};
+
+const FORMAT_VERSION: u32 = 1;
+/// How many of the numbered files are kept.
+const KEPT: u64 = 100;
+const ATTEMPTS: u32 = 100;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Registry {
+    pub namespaces: BTreeMap<String, Properties>,
+    pub records: Vec<Record>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Record {
+    #[serde(flatten)]
+    pub name: TableName,
+    #[serde(flatten)]
+    pub target: Target,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Target {
+    Table(Pointer),
+    View(View),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Pointer {
+    /// Relative to the warehouse if it is inside, so that the warehouse can be moved.
+    pub location: String,
+    pub format: String,
+    /// Whether the folder belongs to this name, which it does unless the table was only registered. An owned folder
+    /// is not also a table under its own name.
+    pub owned: bool,
+}
+
+impl Pointer {
+    pub fn new(root: &Location, folder: &Location, format: &str, owned: bool) -> Self {
+        let location = folder.relative_to(root).map_or_else(|| folder.to_string(), |path| format!("./{path}"));
+        Self { location, format: format.to_string(), owned }
+    }
+
+    pub fn folder(&self, root: &Location) -> Result<Location> {
+        Ok(match self.location.strip_prefix("./") {
+            Some(path) => root.join(path),
+            None => Location::parse(&self.location)?,
+        })
+    }
+}
+
+impl Target {
+    pub fn kind(&self) -> EntryKind {
+        match self {
+            Self::Table(_) => EntryKind::Table,
+            Self::View(_) => EntryKind::View,
+        }
+    }
+}
+
+impl Registry {
+    pub fn find(&self, name: &TableName) -> Option<&Record> {
+        self.records.iter().find(|record| record.is_named(name))
+    }
+
+    pub fn add(&mut self, name: &TableName, target: Target) -> Result<()> {
+        if let Some(record) = self.find(name) {
+            return Err(taken(record.target.kind(), &record.name));
+        }
+        self.namespaces.entry(name.namespace.clone()).or_default();
+        self.records.push(Record { name: name.clone(), target });
+        Ok(())
+    }
+
+    pub fn remove(&mut self, name: &TableName) {
+        self.records.retain(|record| !record.is_named(name));
+    }
+
+    pub fn pointers(&self) -> impl Iterator<Item = (&TableName, &Pointer)> {
+        self.records.iter().filter_map(|record| match &record.target {
+            Target::Table(pointer) => Some((&record.name, pointer)),
+            Target::View(_) => None,
+        })
+    }
+
+    /// Whether `folder` belongs to one of the names here.
+    pub fn owns(&self, root: &Location, folder: &Location) -> bool {
+        self.pointers().any(|(_, pointer)| pointer.owned && pointer.folder(root).is_ok_and(|own| own == *folder))
+    }
+}
+
+impl Record {
+    fn is_named(&self, name: &TableName) -> bool {
+        names::same(&self.name.namespace, &name.namespace) && names::same(&self.name.name, &name.name)
+    }
+}
+
+#[derive(Serialize)]
+struct Stored<'a> {
+    version: u32,
+    /// Lets a writer whose reply was lost recognise its own file.
+    id: String,
+    #[serde(flatten)]
+    registry: &'a Registry,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    version: u32,
+}
+
+/// The folder of numbered files.
+#[derive(Clone, Debug)]
+pub(super) struct RegistryLog {
+    environment: Environment,
+    folder: Location,
+}
+
+impl RegistryLog {
+    pub fn new(environment: Environment, root: &Location) -> Self {
+        Self { environment, folder: root.join(".anylake") }
+    }
+
+    pub async fn read(&self) -> Result<Registry> {
+        self.read_at(self.newest().await?).await
+    }
+
+    /// Applies `change` to the newest registry and publishes the result, starting over if another writer was first.
+    pub async fn update(&self, change: impl Fn(&mut Registry) -> Result<()>) -> Result<()> {
+        for attempt in 0..ATTEMPTS {
+            let newest = self.newest().await?;
+            let before = self.read_at(newest).await?;
+            let mut registry = before.clone();
+            change(&mut registry)?;
+            if registry == before || self.publish(newest.saturating_add(1), &registry).await? {
+                return Ok(());
+            }
+            back_off(&self.environment, attempt / 4).await;
+        }
+        Err(Error::Conflict(format!("{} kept changing", self.folder)))
+    }
+
+    /// Gives `false` if the number was taken.
+    async fn publish(&self, number: u64, registry: &Registry) -> Result<bool> {
+        let (storage, file) = (&self.environment.storage, self.file(number));
+        let stored = Stored { version: FORMAT_VERSION, id: self.environment.uuid().to_string(), registry };
+        let content = serde_json::to_vec_pretty(&stored).map_err(|error| Error::corrupt(&file, error))?;
+        match storage.put_if_absent(&file, content.into()).await? {
+            Published::Ours => {}
+            Published::Taken => return Ok(false),
+            Published::Unknown(cause) => return Err(Error::UnknownOutcome(cause.to_string())),
+        }
+        // A writer that stalled for long may have taken a number that was free only because its file had aged out.
+        if self.newest().await.is_ok_and(|newest| newest.saturating_sub(number) >= KEPT) {
+            return Err(Error::UnknownOutcome(format!("{} changed {KEPT} times meanwhile", self.folder)));
+        }
+        if number > KEPT {
+            let _ = storage.delete(&self.file(number - KEPT)).await;
+        }
+        Ok(true)
+    }
+
+    /// The highest number, or 0 while there is no file.
+    async fn newest(&self) -> Result<u64> {
+        let files = self.environment.storage.list(&self.folder).await?.files;
+        let number = |name: &str| name.strip_prefix("names-")?.strip_suffix(".json")?.parse().ok();
+        Ok(files.iter().filter_map(|file| number(file.location.name())).max().unwrap_or(0))
+    }
+
+    async fn read_at(&self, number: u64) -> Result<Registry> {
+        if number == 0 {
+            return Ok(Registry::default());
+        }
+        let file = self.file(number);
+        let content = self.environment.storage.get(&file).await?;
+        let Header { version } = serde_json::from_slice(&content).map_err(|error| Error::corrupt(&file, error))?;
+        if version != FORMAT_VERSION {
+            unsupported!("{file} has version {version}, which a newer anylake wrote; upgrade to use this warehouse");
+        }
+        serde_json::from_slice(&content).map_err(|error| Error::corrupt(&file, error))
+    }
+
+    fn file(&self, number: u64) -> Location {
+        self.folder.join(&format!("names-{number:010}.json"))
+    }
+}
