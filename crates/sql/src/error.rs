@@ -22,6 +22,14 @@ impl Position {
         (location.line > 0).then_some(Self { line: location.line as usize, column: location.column as usize })
     }
 
+    /// The position after `text`, if that begins here.
+    pub(crate) fn past(self, text: &str) -> Self {
+        text.chars().fold(self, |at, c| match c {
+            '\n' => Self { line: at.line + 1, column: 1 },
+            _ => Self { column: at.column + 1, ..at },
+        })
+    }
+
     /// This position in a longer text, in which the shorter one begins at `start`.
     pub fn after(self, start: Self) -> Self {
         match self.line {

@@ -3,13 +3,19 @@
 //! This crate does no I/O and knows no table: it says what was written, never whether that exists. Queries and
 //! expressions stay in [`sqlparser`]'s tree; everything around them has a type of its own here.
 //!
-//! Start at [`Statement`].
+//! Start at [`Statement`], then [`parse`]. [`split`] cuts a script into statements.
 
 mod error;
 mod name;
+mod parse;
+mod script;
 mod statement;
 
 pub use error::{Error, Position, Result};
-pub use name::{AsOf, ColumnPath, Name};
+pub use name::{AsOf, ColumnPath, Name, quote_name, type_to_sql};
+pub use parse::{
+    described_table, parse, parse_expression, parse_name, parse_query, parse_sort_order, parse_type, with_deep_stack,
+};
+pub use script::{is_complete, split};
 pub use sqlparser::ast;
 pub use statement::*;

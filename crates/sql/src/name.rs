@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use sqlparser::ast::{Expr, Ident};
+use anylake_table::Type;
+use sqlparser::ast::{Expr, Ident, ObjectName, TableVersion};
 
 use crate::Position;
 
@@ -46,7 +47,13 @@ impl Name {
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        sqlparser::ast::ObjectName::from(self.0.clone()).fmt(f)
+        ObjectName::from(self.0.clone()).fmt(f)
+    }
+}
+
+impl From<&ObjectName> for Name {
+    fn from(name: &ObjectName) -> Self {
+        Self(name.0.iter().filter_map(|part| part.as_ident().cloned()).collect())
     }
 }
 
@@ -55,4 +62,35 @@ impl fmt::Display for Name {
 pub enum AsOf {
     Version(Box<Expr>),
     Timestamp(Box<Expr>),
+}
+
+impl AsOf {
+    /// The version clause of a table in a parsed query, where no other kind of clause can occur.
+    pub fn of(clause: TableVersion) -> Option<Self> {
+        match clause {
+            TableVersion::VersionAsOf(version) => Some(Self::Version(Box::new(version))),
+            TableVersion::TimestampAsOf(time) => Some(Self::Timestamp(Box::new(time))),
+            _ => None,
+        }
+    }
+}
+
+/// A name as SQL, in backticks if it needs them.
+pub fn quote_name(name: &str) -> String {
+    let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if is_plain { name.to_string() } else { format!("`{}`", name.replace('`', "``")) }
+}
+
+/// A type as SQL that [`crate::parse_type`] reads back, without the nullability and comments of its fields.
+pub fn type_to_sql(ty: &Type) -> String {
+    match ty {
+        Type::Struct(fields) => {
+            let fields = fields.iter().map(|field| format!("{}: {}", quote_name(&field.name), type_to_sql(&field.ty)));
+            format!("STRUCT<{}>", fields.collect::<Vec<_>>().join(", "))
+        }
+        Type::List(element) => format!("ARRAY<{}>", type_to_sql(&element.ty)),
+        Type::Map(entry) => format!("MAP<{}, {}>", type_to_sql(&entry[0].ty), type_to_sql(&entry[1].ty)),
+        primitive => primitive.to_string().to_uppercase(),
+    }
 }

@@ -1,0 +1,182 @@
+//! `ALTER TABLE`, after its first word.
+
+use anylake_table::{NewRef, Position, Properties, RefKind, RefMode, SchemaChange, Version};
+use sqlparser::parser::Parser;
+
+use super::create::{column_definition, constraint, default_text, term};
+use super::cursor::{Cursor, Parsed, fail};
+use super::maintain::{duration, sort_term};
+use super::types::data_type;
+use crate::{AlterTable, NewColumn, TableChange};
+
+pub fn alter(parser: &mut Parser, text: &str) -> Parsed<AlterTable> {
+    parser.require("TABLE")?;
+    let table = parser.name()?;
+    let wanted = "ADD, DROP, RENAME, ALTER, SET, UNSET, CREATE, REPLACE, WRITE or CLUSTER BY";
+    let change = match parser.keyword(wanted)?.as_str() {
+        "ADD" => add(parser, text)?,
+        "DROP" => drop(parser)?,
+        "RENAME" => rename(parser)?,
+        "ALTER" | "CHANGE" => alter_column(parser, text)?,
+        "SET" => TableChange::SetProperties(set_properties(parser)?),
+        "UNSET" => {
+            parser.require("TBLPROPERTIES")?;
+            let if_exists = parser.accept("IF EXISTS");
+            TableChange::UnsetProperties { keys: parser.list(Cursor::bare_text)?, if_exists }
+        }
+        "CREATE" if parser.accept("OR REPLACE") => set_ref(parser, RefMode::CreateOrReplace)?,
+        "CREATE" => set_ref(parser, RefMode::Create)?,
+        "REPLACE" => replace(parser)?,
+        "WRITE" => write_order(parser)?,
+        "CLUSTER" if parser.accept("BY NONE") => TableChange::ClusterBy(Vec::new()),
+        "CLUSTER" if parser.accept("BY") => TableChange::ClusterBy(parser.loose_list(Cursor::column_path)?),
+        _ => return parser.expected_ref(wanted, parser.get_current_token()),
+    };
+    Ok(AlterTable { table, change })
+}
+
+fn add(parser: &mut Parser, text: &str) -> Parsed<TableChange> {
+    if parser.accept("PARTITION FIELD") {
+        Ok(TableChange::AddPartitionField { term: term(parser)?, name: parser.after("AS", Cursor::identifier)? })
+    } else if parser.sees("CONSTRAINT") {
+        constraint(parser, text).map(TableChange::AddConstraint)
+    } else if parser.sees("PARTITION") {
+        fail(parser.here(), "ADD PARTITION is not supported: a partition exists as soon as it has rows")
+    } else {
+        parser.accept("COLUMN|COLUMNS");
+        let if_not_exists = parser.accept("IF NOT EXISTS");
+        Ok(TableChange::AddColumns { columns: parser.loose_list(|parser| new_column(parser, text))?, if_not_exists })
+    }
+}
+
+fn new_column(parser: &mut Parser, text: &str) -> Parsed<NewColumn> {
+    let mut parent = parser.column_path()?;
+    let definition = column_definition(parser, text, parent.pop().unwrap_or_default())?;
+    Ok(NewColumn { parent, definition, position: position(parser)?.unwrap_or(Position::Last) })
+}
+
+fn position(parser: &mut Parser) -> Parsed<Option<Position>> {
+    if parser.accept("FIRST") {
+        return Ok(Some(Position::First));
+    }
+    parser.after("AFTER", |parser| parser.identifier().map(Position::After))
+}
+
+fn drop(parser: &mut Parser) -> Parsed<TableChange> {
+    if parser.accept("PARTITION FIELD") {
+        term(parser).map(TableChange::DropPartitionField)
+    } else if parser.accept("CONSTRAINT") {
+        Ok(TableChange::DropConstraint { if_exists: parser.accept("IF EXISTS"), name: parser.identifier()? })
+    } else if parser.sees("BRANCH|TAG") {
+        let kind = ref_kind(parser)?;
+        Ok(TableChange::DropRef { kind, if_exists: parser.accept("IF EXISTS"), name: parser.identifier()? })
+    } else if parser.sees("PARTITION") {
+        fail(parser.here(), "DROP PARTITION is not supported; use DELETE FROM with a condition on the partition")
+    } else {
+        parser.require("COLUMN|COLUMNS")?;
+        let if_exists = parser.accept("IF EXISTS");
+        Ok(TableChange::DropColumns { columns: parser.loose_list(Cursor::column_path)?, if_exists })
+    }
+}
+
+fn rename(parser: &mut Parser) -> Parsed<TableChange> {
+    if parser.accept("TO") {
+        return parser.name().map(TableChange::Rename);
+    }
+    parser.require("COLUMN|TO")?;
+    let path = parser.column_path()?;
+    parser.require("TO")?;
+    Ok(TableChange::AlterColumn(vec![SchemaChange::Rename { path, name: parser.identifier()? }]))
+}
+
+fn alter_column(parser: &mut Parser, text: &str) -> Parsed<TableChange> {
+    parser.accept("COLUMN");
+    let column = parser.column_path()?;
+    if parser.sees("SET|DROP DEFAULT") {
+        let default = parser.after("SET DEFAULT", |parser| default_text(parser, text))?;
+        let _ = default.is_none() && parser.accept("DROP DEFAULT");
+        return Ok(TableChange::SetDefault { column, default });
+    }
+    let mut steps = Vec::new();
+    while steps.is_empty() || !parser.is_at_end() {
+        let path = column.clone();
+        steps.push(if parser.accept("TYPE") || parser.accept("SET DATA TYPE") {
+            SchemaChange::Retype { path, ty: data_type(parser)? }
+        } else if parser.accept("COMMENT") {
+            SchemaChange::SetComment { path, comment: parser.string()? }
+        } else if parser.accept("SET NOT NULL") {
+            SchemaChange::SetNullable { path, nullable: false }
+        } else if parser.accept("DROP NOT NULL") {
+            SchemaChange::SetNullable { path, nullable: true }
+        } else if let Some(position) = position(parser)? {
+            SchemaChange::Move { path, position }
+        } else {
+            return parser.unexpected("TYPE, COMMENT, FIRST, AFTER, or SET or DROP with NOT NULL or DEFAULT");
+        });
+    }
+    Ok(TableChange::AlterColumn(steps))
+}
+
+fn set_properties(parser: &mut Parser) -> Parsed<Properties> {
+    if let Some(feature) = ["LOCATION", "IDENTIFIER FIELDS"].into_iter().find(|feature| parser.sees(feature)) {
+        return fail(parser.here(), format!("SET {feature} is not supported"));
+    }
+    parser.require("TBLPROPERTIES")?;
+    parser.properties()
+}
+
+fn replace(parser: &mut Parser) -> Parsed<TableChange> {
+    if parser.sees("COLUMNS") {
+        return fail(parser.here(), "REPLACE COLUMNS is not supported; use ADD COLUMNS and DROP COLUMNS");
+    }
+    let Some(old) = parser.after("PARTITION FIELD", term)? else { return set_ref(parser, RefMode::Replace) };
+    parser.require("WITH")?;
+    Ok(TableChange::ReplacePartitionField { old, new: term(parser)?, name: parser.after("AS", Cursor::identifier)? })
+}
+
+fn write_order(parser: &mut Parser) -> Parsed<TableChange> {
+    if parser.accept("UNORDERED") {
+        return Ok(TableChange::WriteOrder(Vec::new()));
+    }
+    if parser.sees("DISTRIBUTED") {
+        return fail(
+            parser.here(),
+            "WRITE DISTRIBUTED BY is not supported; set the property 'write.distribution-mode'",
+        );
+    }
+    if parser.sees("LOCALLY") {
+        return fail(parser.here(), "WRITE LOCALLY ORDERED BY is not supported; use WRITE ORDERED BY");
+    }
+    parser.require("ORDERED BY")?;
+    parser.loose_list(sort_term).map(TableChange::WriteOrder)
+}
+
+fn ref_kind(parser: &mut Parser) -> Parsed<RefKind> {
+    let kind = if parser.sees("TAG") { RefKind::Tag } else { RefKind::Branch };
+    parser.require("BRANCH|TAG").map(|()| kind)
+}
+
+/// `BRANCH | TAG [IF NOT EXISTS] name [AS OF VERSION n] [RETAIN time] [WITH SNAPSHOT RETENTION [n SNAPSHOTS] [time]]`
+fn set_ref(parser: &mut Parser, mode: RefMode) -> Parsed<TableChange> {
+    let millis = |parser: &mut Parser| duration(parser).map(|time| i64::try_from(time.as_millis()).unwrap_or(i64::MAX));
+    let kind = ref_kind(parser)?;
+    let mode = if mode == RefMode::Create && parser.accept("IF NOT EXISTS") { RefMode::CreateIfAbsent } else { mode };
+    let mut new = NewRef {
+        kind,
+        name: parser.identifier()?,
+        version: parser.after("AS OF VERSION", Cursor::number)?.map(Version),
+        max_ref_age_ms: parser.after("RETAIN", millis)?,
+        min_snapshots_to_keep: None,
+        max_snapshot_age_ms: None,
+    };
+    if kind == RefKind::Branch && parser.accept("WITH SNAPSHOT RETENTION") {
+        new.min_snapshots_to_keep = parser.maybe_parse(|parser| {
+            let count = parser.number()?;
+            parser.require("SNAPSHOTS").map(|()| count)
+        })?;
+        if new.min_snapshots_to_keep.is_none() || !parser.is_at_end() {
+            new.max_snapshot_age_ms = Some(millis(parser)?);
+        }
+    }
+    Ok(TableChange::SetRef(new, mode))
+}

@@ -1,0 +1,247 @@
+//! `CREATE`, `REPLACE` and `DROP`, each after its first word.
+
+use anylake_table::{Field, Properties, Transform};
+use sqlparser::dialect::{Dialect, GenericDialect, Precedence};
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
+
+use super::cursor::{Cursor, Parsed, fail};
+use super::maintain::as_of;
+use super::types::data_type;
+use crate::{
+    ColumnDefinition, ColumnPath, Constraint, CreateMode, CreateNamespace, CreateTable, CreateView, DropNamespace,
+    DropTable, DropView, Statement, TableContent, Term,
+};
+
+pub const NAMESPACE: &str = "NAMESPACE|SCHEMA|DATABASE";
+
+pub fn create(parser: &mut Parser, text: &str) -> Parsed<Statement> {
+    let mode = if parser.accept("OR REPLACE") { CreateMode::OrReplace } else { CreateMode::Create };
+    let temporary = parser.accept("TEMPORARY|TEMP");
+    if parser.accept("VIEW") {
+        view(parser, text, mode, temporary).map(Statement::CreateView)
+    } else if temporary {
+        fail(parser.here(), "only a view can be temporary; use CREATE TEMPORARY VIEW")
+    } else if parser.accept("TABLE") || parser.accept("EXTERNAL TABLE") {
+        table(parser, text, mode)
+    } else if mode == CreateMode::Create && parser.accept(NAMESPACE) {
+        namespace(parser).map(Statement::CreateNamespace)
+    } else {
+        parser.unexpected(if mode == CreateMode::Create { "TABLE, VIEW or NAMESPACE" } else { "TABLE or VIEW" })
+    }
+}
+
+pub fn replace(parser: &mut Parser, text: &str) -> Parsed<Statement> {
+    parser.require("TABLE")?;
+    table(parser, text, CreateMode::Replace)
+}
+
+pub fn drop(parser: &mut Parser) -> Parsed<Statement> {
+    let subject = |parser: &mut Parser| Parsed::Ok((parser.accept("IF EXISTS"), parser.name()?));
+    if let Some((if_exists, name)) = parser.after("TABLE", subject)? {
+        Ok(Statement::DropTable(DropTable { name, if_exists, purge: parser.accept("PURGE") }))
+    } else if let Some((if_exists, name)) = parser.after("VIEW", subject)? {
+        Ok(Statement::DropView(DropView { name, if_exists }))
+    } else if let Some((if_exists, name)) = parser.after(NAMESPACE, subject)? {
+        let cascade = !parser.accept("RESTRICT") && parser.accept("CASCADE");
+        Ok(Statement::DropNamespace(DropNamespace { name, if_exists, cascade }))
+    } else {
+        parser.unexpected("TABLE, VIEW or NAMESPACE")
+    }
+}
+
+fn if_not_exists(parser: &mut Parser, mode: CreateMode) -> Parsed<CreateMode> {
+    let start = parser.here();
+    match (parser.accept("IF NOT EXISTS"), mode) {
+        (false, _) => Ok(mode),
+        (true, CreateMode::Create) => Ok(CreateMode::IfNotExists),
+        (true, _) => fail(start, "REPLACE and IF NOT EXISTS contradict each other; drop one"),
+    }
+}
+
+fn table(parser: &mut Parser, text: &str, mode: CreateMode) -> Parsed<Statement> {
+    let mut table = CreateTable {
+        mode: if_not_exists(parser, mode)?,
+        name: parser.name()?,
+        columns: Vec::new(),
+        constraints: Vec::new(),
+        format: None,
+        partitioned_by: Vec::new(),
+        cluster_by: Vec::new(),
+        location: None,
+        properties: Properties::new(),
+        comment: None,
+        content: None,
+    };
+    if *parser.ahead(0) == Token::LParen && !parser.sees_query(1) {
+        parser.list(|parser| table_element(parser, text, &mut table))?;
+    }
+    while !parser.is_at_end() {
+        let (start, clause) = (parser.here(), parser.ahead(0).to_string().to_uppercase());
+        if table_clause(parser, text, &mut table)? {
+            return fail(start, format!("{clause} repeats or contradicts an earlier clause"));
+        }
+    }
+    Ok(Statement::CreateTable(Box::new(table)))
+}
+
+/// Reads one clause into `table`, and says whether an earlier one had set the same thing.
+fn table_clause(parser: &mut Parser, text: &str, table: &mut CreateTable) -> Parsed<bool> {
+    Ok(if parser.accept("USING") {
+        table.format.replace(parser.identifier()?.to_lowercase()).is_some()
+    } else if parser.accept("PARTITIONED BY") {
+        let terms = parser.list(|parser| partition_term(parser, text, &mut table.columns))?;
+        !std::mem::replace(&mut table.partitioned_by, terms).is_empty()
+    } else if parser.accept("CLUSTER BY") {
+        !std::mem::replace(&mut table.cluster_by, parser.loose_list(Cursor::column_path)?).is_empty()
+    } else if parser.accept("LOCATION") {
+        table.location.replace(parser.string()?).is_some()
+    } else if parser.accept("COMMENT") {
+        table.comment.replace(parser.string()?).is_some()
+    } else if parser.accept("TBLPROPERTIES|OPTIONS") {
+        parser.properties()?.into_iter().any(|(key, value)| table.properties.insert(key, value).is_some())
+    } else if parser.accept("LIKE") {
+        table.content.replace(TableContent::Like(parser.name()?)).is_some()
+    } else if parser.accept("SHALLOW CLONE") {
+        table.content.replace(TableContent::ShallowClone(parser.name()?, as_of(parser)?)).is_some()
+    } else if parser.accept("AS") || parser.sees_query(0) {
+        table.content.replace(TableContent::Query(parser.query()?)).is_some()
+    } else if parser.sees("CLUSTERED BY") {
+        return fail(parser.here(), "CLUSTERED BY is not supported; use PARTITIONED BY (bucket(n, column))");
+    } else {
+        return parser.unexpected("USING, PARTITIONED BY, CLUSTER BY, LOCATION, TBLPROPERTIES, COMMENT or AS");
+    })
+}
+
+fn table_element(parser: &mut Parser, text: &str, table: &mut CreateTable) -> Parsed<()> {
+    refuse_keys(parser)?;
+    if parser.sees("CONSTRAINT") || (parser.sees("CHECK") && *parser.ahead(1) == Token::LParen) {
+        table.constraints.push(constraint(parser, text)?);
+    } else {
+        let name = parser.identifier()?;
+        table.columns.push(column_definition(parser, text, name)?);
+    }
+    Ok(())
+}
+
+fn refuse_keys(parser: &Parser) -> Parsed<()> {
+    if parser.sees("PRIMARY|FOREIGN KEY") {
+        let advice = "a Hudi table takes its key from TBLPROPERTIES (primaryKey = 'column')";
+        return fail(parser.here(), format!("PRIMARY KEY and FOREIGN KEY are not supported; {advice}"));
+    }
+    Ok(())
+}
+
+pub fn constraint(parser: &mut Parser, text: &str) -> Parsed<Constraint> {
+    let name = parser.after("CONSTRAINT", Cursor::identifier)?;
+    refuse_keys(parser)?;
+    parser.require("CHECK")?;
+    Ok(Constraint { name, condition: parser.parenthesized(|parser| expression_text(parser, text))? })
+}
+
+/// What follows the name of a column.
+pub fn column_definition(parser: &mut Parser, text: &str, name: String) -> Parsed<ColumnDefinition> {
+    let mut column = ColumnDefinition { field: Field::new(name, data_type(parser)?), default: None, generated: None };
+    loop {
+        refuse_keys(parser)?;
+        if parser.accept("NOT NULL") {
+            column.field.nullable = false;
+        } else if parser.accept("COMMENT") {
+            column.field.comment = Some(parser.string()?);
+        } else if parser.accept("DEFAULT") {
+            column.default = Some(default_text(parser, text)?);
+        } else if parser.sees("GENERATED ALWAYS AS IDENTITY") || parser.sees("GENERATED BY DEFAULT") {
+            return fail(parser.here(), "identity columns are not supported");
+        } else if parser.accept("GENERATED ALWAYS AS") {
+            column.generated = Some(parser.parenthesized(|parser| expression_text(parser, text))?);
+        } else if !parser.accept("NULL") {
+            return Ok(column);
+        }
+    }
+}
+
+fn expression_text(parser: &mut Parser, text: &str) -> Parsed<String> {
+    Ok(parser.written(text, Cursor::expression)?.1)
+}
+
+/// The value after `DEFAULT`. It stops short of a `NOT NULL`, which would otherwise read as `IS NOT NULL`.
+pub fn default_text(parser: &mut Parser, text: &str) -> Parsed<String> {
+    let above_is = GenericDialect.prec_value(Precedence::Is);
+    Ok(parser.written(text, |parser| parser.parse_subexpr(above_is))?.1)
+}
+
+/// A term, or a column with its type, which is then one of the table's `columns`.
+fn partition_term(parser: &mut Parser, text: &str, columns: &mut Vec<ColumnDefinition>) -> Parsed<Term> {
+    if !matches!(parser.ahead(1), Token::Word(_)) {
+        return term(parser);
+    }
+    let name = parser.identifier()?;
+    columns.push(column_definition(parser, text, name.clone())?);
+    Ok(Term { column: vec![name], transform: Transform::Identity })
+}
+
+pub fn term(parser: &mut Parser) -> Parsed<Term> {
+    if *parser.ahead(1) != Token::LParen {
+        return Ok(Term { column: parser.column_path()?, transform: Transform::Identity });
+    }
+    let (start, name) = (parser.here(), parser.identifier()?.to_lowercase());
+    parser.parenthesized(|parser| {
+        let transform = match name.as_str() {
+            "bucket" => return sized_term(parser, Transform::Bucket),
+            "truncate" => return sized_term(parser, Transform::Truncate),
+            "identity" => Transform::Identity,
+            "year" | "years" => Transform::Year,
+            "month" | "months" => Transform::Month,
+            "day" | "days" | "date" => Transform::Day,
+            "hour" | "hours" | "date_hour" => Transform::Hour,
+            _ => {
+                let known = "years, months, days, hours, bucket and truncate";
+                return fail(start, format!("there is no transform '{name}'; the transforms are {known}"));
+            }
+        };
+        Ok(Term { column: parser.column_path()?, transform })
+    })
+}
+
+/// `n, column` or `column, n`
+fn sized_term(parser: &mut Parser, transform: fn(u32) -> Transform) -> Parsed<Term> {
+    let start = parser.here();
+    let (size, column): (i32, ColumnPath) = if matches!(parser.ahead(0), Token::Word(_)) {
+        let column = parser.column_path()?;
+        parser.expect_token(&Token::Comma)?;
+        (parser.number()?, column)
+    } else {
+        let size = parser.number()?;
+        parser.expect_token(&Token::Comma)?;
+        (size, parser.column_path()?)
+    };
+    if size == 0 {
+        return fail(start, "this transform needs a number above zero");
+    }
+    Ok(Term { column, transform: transform(size.unsigned_abs()) })
+}
+
+fn namespace(parser: &mut Parser) -> Parsed<CreateNamespace> {
+    let (if_not_exists, name) = (parser.accept("IF NOT EXISTS"), parser.name()?);
+    let (mut comment, mut location, mut properties) = (None, None, Properties::new());
+    loop {
+        if comment.is_none() && parser.accept("COMMENT") {
+            comment = Some(parser.string()?);
+        } else if location.is_none() && parser.accept("LOCATION") {
+            location = Some(parser.string()?);
+        } else if properties.is_empty() && parser.accept("WITH PROPERTIES|DBPROPERTIES") {
+            properties = parser.properties()?;
+        } else {
+            return Ok(CreateNamespace { name, if_not_exists, comment, location, properties });
+        }
+    }
+}
+
+fn view(parser: &mut Parser, text: &str, mode: CreateMode, temporary: bool) -> Parsed<CreateView> {
+    let (mode, name) = (if_not_exists(parser, mode)?, parser.name()?);
+    let columns = if *parser.ahead(0) == Token::LParen { parser.list(Cursor::identifier)? } else { Vec::new() };
+    let comment = parser.after("COMMENT", Cursor::string)?;
+    parser.require("AS")?;
+    let (query, text) = parser.written(text, Cursor::query)?;
+    Ok(CreateView { name, mode, temporary, columns, comment, query, text })
+}

@@ -1,0 +1,101 @@
+//! `EXPLAIN`, `SHOW`, `DESCRIBE`, `USE`, `SET` and `RESET`, each after its first word.
+
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
+
+use super::create::NAMESPACE;
+use super::cursor::{Cursor, Parsed, fail};
+use super::write::partition;
+use crate::{Describe, Explain, Name, Set, Show};
+
+pub fn explain(parser: &mut Parser, text: &str) -> Parsed<Explain> {
+    let analyze = parser.accept("ANALYZE");
+    let verbose = parser.accept("VERBOSE|EXTENDED");
+    // It names the form that a plan has anyway.
+    parser.accept("FORMATTED");
+    if parser.sees("EXPLAIN") {
+        return fail(parser.here(), "EXPLAIN cannot explain itself");
+    }
+    Ok(Explain { analyze, verbose, statement: Box::new(super::statement(parser, text)?) })
+}
+
+pub fn show(parser: &mut Parser) -> Parsed<Show> {
+    let within = |parser: &mut Parser| parser.after("IN|FROM", Cursor::name);
+    Ok(if parser.accept("CATALOGS") {
+        Show::Catalogs { pattern: pattern(parser)? }
+    } else if parser.accept("NAMESPACES|SCHEMAS|DATABASES") {
+        Show::Namespaces { within: within(parser)?, pattern: pattern(parser)? }
+    } else if parser.accept(&format!("CURRENT {NAMESPACE}")) {
+        Show::CurrentNamespace
+    } else if parser.accept("TABLES") {
+        Show::Tables { within: within(parser)?, pattern: pattern(parser)? }
+    } else if parser.accept("VIEWS") {
+        Show::Views { within: within(parser)?, pattern: pattern(parser)? }
+    } else if parser.accept("FUNCTIONS") {
+        Show::Functions { pattern: pattern(parser)? }
+    } else if parser.accept("COLUMNS IN|FROM") {
+        Show::Columns(parser.name()?)
+    } else if parser.accept("TBLPROPERTIES") {
+        let table = parser.name()?;
+        let key = (!parser.is_at_end()).then(|| parser.parenthesized(Cursor::bare_text)).transpose()?;
+        Show::Properties { table, key }
+    } else if parser.accept("PARTITIONS") {
+        Show::Partitions { table: parser.name()?, partition: partition(parser)? }
+    } else if parser.accept("CREATE TABLE") {
+        Show::CreateTable(parser.name()?)
+    } else {
+        return parser.unexpected(
+            "CATALOGS, NAMESPACES, TABLES, VIEWS, FUNCTIONS, COLUMNS IN, TBLPROPERTIES, PARTITIONS or CREATE TABLE",
+        );
+    })
+}
+
+fn pattern(parser: &mut Parser) -> Parsed<Option<String>> {
+    (parser.accept("LIKE") || !parser.is_at_end()).then(|| parser.string()).transpose()
+}
+
+/// Moves past one of `words`, unless it is itself the name that should follow, as in `DESCRIBE history`.
+fn accept_before_name(parser: &mut Parser, words: &str) -> bool {
+    matches!(parser.ahead(1), Token::Word(_) | Token::SingleQuotedString(_)) && parser.accept(words)
+}
+
+pub fn describe(parser: &mut Parser) -> Parsed<Describe> {
+    Ok(if accept_before_name(parser, "HISTORY") {
+        Describe::History { table: parser.name()?, limit: parser.after("LIMIT", Cursor::number)? }
+    } else if accept_before_name(parser, "DETAIL") {
+        Describe::Detail(parser.name()?)
+    } else if accept_before_name(parser, NAMESPACE) {
+        accept_before_name(parser, "EXTENDED");
+        Describe::Namespace(parser.name()?)
+    } else if accept_before_name(parser, "QUERY") || parser.sees_query(0) {
+        Describe::Query(parser.query()?)
+    } else {
+        accept_before_name(parser, "TABLE");
+        Describe::Table { extended: accept_before_name(parser, "EXTENDED|FORMATTED"), name: parser.name()? }
+    })
+}
+
+pub fn use_target(parser: &mut Parser) -> Parsed<Name> {
+    let _ = accept_before_name(parser, NAMESPACE) || accept_before_name(parser, "CATALOG");
+    parser.name()
+}
+
+pub fn set(parser: &mut Parser) -> Parsed<Set> {
+    if let Some(value) = parser.after("TIME ZONE", Cursor::string)? {
+        return Ok(Set::Assign { key: Set::TIME_ZONE.to_string(), value });
+    }
+    match optional_key(parser)? {
+        Some(key) if parser.consume_token(&Token::Eq) || parser.accept("TO") => {
+            Ok(Set::Assign { key, value: parser.bare_text()? })
+        }
+        key => Ok(Set::Show(key)),
+    }
+}
+
+pub fn reset(parser: &mut Parser) -> Parsed<Set> {
+    optional_key(parser).map(Set::Reset)
+}
+
+fn optional_key(parser: &mut Parser) -> Parsed<Option<String>> {
+    (!parser.is_at_end()).then(|| parser.bare_text()).transpose()
+}

@@ -1,0 +1,164 @@
+//! Tokens, adjusted so that `sqlparser` reads Spark's SQL where it offers no hook.
+
+use sqlparser::ast::{Ident, ObjectName};
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+use super::cursor::is_word;
+use super::dialect::Spark;
+use crate::{Describe, Error, Name, Position, Result};
+
+/// Words that other dialects reserve, and that are plain names or functions in Spark.
+const PLAIN_WORDS: &[Keyword] = {
+    use Keyword::*;
+    &[
+        BEFORE, CEIL, CHANGES, CONNECT, CONVERT, FLOOR, FORMAT, GLOBAL, LAMBDA, OPEN, OUTPUT, PREWHERE, SAMPLE,
+        SETTINGS, START, TOP, USER,
+    ]
+};
+
+/// A quote that no text can produce. It marks the name of a table that a `DESCRIBE` subquery describes.
+const DESCRIBE_MARK: char = '[';
+
+pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
+    let tokens = Tokenizer::new(&Spark::for_tokens(0), text).with_unescape(false).tokenize_with_location();
+    let mut tokens = tokens
+        .map_err(|error| Error { message: error.message.to_lowercase(), position: Position::of(error.location) })?;
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+
+    let mut adjusted = Vec::with_capacity(tokens.len());
+    let mut rest = &tokens[..];
+    while let Some(first) = rest.first() {
+        let (taken, replacement) = match rewrite_phrase(rest) {
+            Some(rewritten) => rewritten,
+            None => (1, vec![adjust(first, rest.get(1).map(|next| &next.token))?]),
+        };
+        let span = first.span.union(&rest[taken - 1].span);
+        adjusted.extend(replacement.into_iter().map(|token| TokenWithSpan::new(token, span)));
+        rest = &rest[taken..];
+    }
+    Ok(adjusted)
+}
+
+/// The `DESCRIBE` statement that a table name in a parsed query stands for, if it came from such a subquery.
+pub fn described_table(name: &ObjectName) -> Option<Describe> {
+    let Name(parts) = Name::from(name);
+    let (Ident { value, quote_style: Some(DESCRIBE_MARK), .. }, table) = parts.split_first()? else { return None };
+    let table = Name(table.to_vec());
+    Some(if value == "HISTORY" { Describe::History { table, limit: None } } else { Describe::Detail(table) })
+}
+
+/// If `tokens` begin with a phrase that `sqlparser` cannot read: its length, and what to read instead.
+fn rewrite_phrase(tokens: &[TokenWithSpan]) -> Option<(usize, Vec<Token>)> {
+    let is = |index: usize, words: &[&str]| {
+        tokens.get(index).is_some_and(|found| words.iter().any(|word| is_word(&found.token, word)))
+    };
+    let keywords = |words: &[&str]| words.iter().map(|word| Token::make_keyword(word)).collect();
+
+    let noun = usize::from(is(0, &["FOR"]));
+    if is(noun + 1, &["AS"]) && is(noun + 2, &["OF"]) {
+        // `sqlparser` takes only a number after VERSION AS OF. This clause takes any expression, and `tree` turns it
+        // back.
+        if is(noun, &["VERSION", "SYSTEM_VERSION"]) {
+            return Some((noun + 3, keywords(&["FOR", "SYSTEM_TIME", "AS", "OF"])));
+        }
+        if is(noun, &["TIMESTAMP", "SYSTEM_TIME"]) {
+            return Some((noun + 3, keywords(&["TIMESTAMP", "AS", "OF"])));
+        }
+    }
+    match tokens.first()?.token {
+        // It closes two nested types.
+        Token::ShiftRight => Some((1, vec![Token::Gt, Token::Gt])),
+        Token::LParen if is(1, &["DESCRIBE", "DESC"]) && is(2, &["HISTORY", "DETAIL"]) => {
+            let mark = Token::make_word(if is(2, &["HISTORY"]) { "HISTORY" } else { "DETAIL" }, Some(DESCRIBE_MARK));
+            let (select, from) = (Token::make_keyword("SELECT"), Token::make_keyword("FROM"));
+            Some((3, vec![Token::LParen, select, Token::Mul, from, mark, Token::Period]))
+        }
+        _ => None,
+    }
+}
+
+fn adjust(token: &TokenWithSpan, next: Option<&Token>) -> Result<Token> {
+    let refuse = |message: String| Err(Error { message, position: Position::of(token.span.start) });
+    Ok(match token.token.clone() {
+        Token::SingleQuotedString(text) => Token::SingleQuotedString(unescape(&text)),
+        Token::SingleQuotedRawStringLiteral(text) | Token::DoubleQuotedRawStringLiteral(text) => {
+            Token::SingleQuotedString(text)
+        }
+        Token::Word(mut word) => {
+            if let Some(quote) = word.quote_style {
+                word.value = word.value.replace(&format!("{quote}{quote}"), &quote.to_string());
+            }
+            let is_plain = match word.keyword {
+                Keyword::ARRAY => next != Some(&Token::LBracket),
+                Keyword::STRUCT => next != Some(&Token::LParen),
+                Keyword::AT => !next.is_some_and(|next| is_word(next, "TIME")),
+                keyword => PLAIN_WORDS.contains(&keyword),
+            };
+            if is_plain {
+                word.keyword = Keyword::NoKeyword;
+            }
+            Token::Word(word)
+        }
+        Token::Char(quote @ ('‘' | '’' | '“' | '”')) => {
+            return refuse(format!("{quote} is a typographic quote; use ' around a string and ` around a name"));
+        }
+        Token::DollarQuotedString(_)
+        | Token::NationalStringLiteral(_)
+        | Token::SingleQuotedByteStringLiteral(_)
+        | Token::DoubleQuotedByteStringLiteral(_) => {
+            return refuse("this kind of string is not supported; write 'text', r'raw text' or X'0A'".to_string());
+        }
+        other => other,
+    })
+}
+
+/// Spark's escapes. `\%` and `\_` keep their backslash, for `LIKE`.
+fn unescape(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some(index) = rest.find(['\\', '\'']) {
+        plain.push_str(&rest[..index]);
+        rest = &rest[index + 1..];
+        let Some((c, length)) = coded_character(rest).or_else(|| named_character(rest)) else { break };
+        if rest.starts_with(['%', '_']) {
+            plain.push('\\');
+        }
+        plain.push(c);
+        rest = &rest[length..];
+    }
+    plain + rest
+}
+
+/// `u00e9`, a surrogate pair of those, `U0001F600` or `101`, and its length.
+fn coded_character(text: &str) -> Option<(char, usize)> {
+    let code = |from: usize, to: usize, radix: u32| {
+        let digits = text.get(from..to).filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?;
+        u32::from_str_radix(digits, radix).ok()
+    };
+    let (code, length) = match text.as_bytes() {
+        [b'u', b'd' | b'D', _, _, _, b'\\', b'u', ..] if code(1, 5, 16)? >= 0xD800 => {
+            let pair = [code(1, 5, 16)? as u16, code(7, 11, 16)? as u16];
+            (char::decode_utf16(pair).next()?.ok()?.into(), 11)
+        }
+        [b'u', ..] => (code(1, 5, 16)?, 5),
+        [b'U', ..] => (code(1, 9, 16)?, 9),
+        [b'0' | b'1', ..] => (code(0, 3, 8)?, 3),
+        _ => return None,
+    };
+    Some((char::from_u32(code)?, length))
+}
+
+fn named_character(text: &str) -> Option<(char, usize)> {
+    let name = text.chars().next()?;
+    let c = match name {
+        '0' => '\0',
+        'b' => '\u{8}',
+        'n' => '\n',
+        'r' => '\r',
+        't' => '\t',
+        'Z' => '\u{1a}',
+        itself => itself,
+    };
+    Some((c, name.len_utf8()))
+}

@@ -1,0 +1,107 @@
+//! Types.
+
+use anylake_table::{Field, TimeUnit, Type};
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
+
+use super::cursor::{Cursor, Parsed, fail};
+
+const MAX_DEPTH: usize = 64;
+const MAX_FIXED_LENGTH: u32 = 1 << 20;
+
+pub fn data_type(parser: &mut Parser) -> Parsed<Type> {
+    type_at(parser, 0)
+}
+
+fn type_at(parser: &mut Parser, depth: usize) -> Parsed<Type> {
+    let start = parser.here();
+    if depth > MAX_DEPTH {
+        return fail(start, format!("the type is nested too deeply; the limit is {MAX_DEPTH} levels"));
+    }
+    let inner = |parser: &mut Parser, name: &str| field(parser, name, depth + 1);
+    Ok(match parser.keyword("a type")?.as_str() {
+        "VOID" => Type::Void,
+        "BOOLEAN" | "BOOL" => Type::Boolean,
+        "TINYINT" | "BYTE" => Type::Byte,
+        "SMALLINT" | "SHORT" => Type::Short,
+        "INT" | "INTEGER" => Type::Int,
+        "BIGINT" | "LONG" => Type::Long,
+        "FLOAT" | "REAL" => Type::Float,
+        "DOUBLE" => {
+            parser.accept("PRECISION");
+            Type::Double
+        }
+        "DECIMAL" | "DEC" | "NUMERIC" => decimal(parser)?,
+        "STRING" | "TEXT" => Type::String,
+        "VARCHAR" | "CHAR" | "CHARACTER" => size(parser).map(|_| Type::String)?,
+        "BINARY" => match size(parser)? {
+            None => Type::Binary,
+            Some(length @ 1..=MAX_FIXED_LENGTH) => Type::Fixed(length as i32),
+            Some(_) => return fail(start, format!("BINARY(n) takes a length from 1 to {MAX_FIXED_LENGTH}")),
+        },
+        "DATE" => Type::Date,
+        "TIME" => Type::Time,
+        "TIMESTAMP" => {
+            let unit = precision(parser)?;
+            let zoned = !parser.accept("WITHOUT TIME ZONE");
+            let _ = zoned && (parser.accept("WITH TIME ZONE") || parser.accept("WITH LOCAL TIME ZONE"));
+            Type::Timestamp { unit, zoned }
+        }
+        "TIMESTAMP_LTZ" | "TIMESTAMPTZ" => Type::Timestamp { unit: precision(parser)?, zoned: true },
+        "TIMESTAMP_NTZ" => Type::Timestamp { unit: precision(parser)?, zoned: false },
+        "UUID" => Type::Uuid,
+        "VARIANT" => Type::Variant,
+        "ARRAY" => Type::List(Box::new(angled(parser, |parser| inner(parser, "element"))?)),
+        "MAP" => angled(parser, |parser| {
+            let key = inner(parser, "key")?.required();
+            parser.expect_token(&Token::Comma)?;
+            Ok(Type::Map(Box::new([key, inner(parser, "value")?])))
+        })?,
+        "STRUCT" => Type::Struct(angled(parser, |p| p.parse_comma_separated(|p| struct_field(p, depth + 1)))?),
+        other => return fail(start, format!("there is no type {other}")),
+    })
+}
+
+/// `name[:] type [NOT NULL] [COMMENT text]`
+fn struct_field(parser: &mut Parser, depth: usize) -> Parsed<Field> {
+    let name = parser.identifier()?;
+    let _ = parser.consume_token(&Token::Colon);
+    let field = field(parser, &name, depth)?;
+    Ok(Field { comment: parser.after("COMMENT", Cursor::string)?, ..field })
+}
+
+fn field(parser: &mut Parser, name: &str, depth: usize) -> Parsed<Field> {
+    let field = Field::new(name, type_at(parser, depth)?);
+    Ok(if parser.accept("NOT NULL") { field.required() } else { field })
+}
+
+fn angled<T>(parser: &mut Parser, rule: impl FnOnce(&mut Parser) -> Parsed<T>) -> Parsed<T> {
+    parser.expect_token(&Token::Lt)?;
+    let inside = rule(parser)?;
+    parser.expect_token(&Token::Gt)?;
+    Ok(inside)
+}
+
+fn size(parser: &mut Parser) -> Parsed<Option<u32>> {
+    (*parser.ahead(0) == Token::LParen).then(|| parser.parenthesized(Cursor::number)).transpose()
+}
+
+fn precision(parser: &mut Parser) -> Parsed<TimeUnit> {
+    let start = parser.here();
+    match size(parser)? {
+        Some(3) => Ok(TimeUnit::Millis),
+        Some(6) | None => Ok(TimeUnit::Micros),
+        Some(9) => Ok(TimeUnit::Nanos),
+        Some(_) => fail(start, "a timestamp has 3, 6 or 9 digits after the second"),
+    }
+}
+
+fn decimal(parser: &mut Parser) -> Parsed<Type> {
+    let start = parser.here();
+    let numbers: Vec<u8> = if *parser.ahead(0) == Token::LParen { parser.list(Cursor::number)? } else { vec![10] };
+    match numbers[..] {
+        [precision @ 1..=38] => Ok(Type::Decimal { precision, scale: 0 }),
+        [precision @ 1..=38, scale] if scale <= precision => Ok(Type::Decimal { precision, scale }),
+        _ => fail(start, "DECIMAL(p, s) takes a precision from 1 to 38 and a scale from 0 to the precision"),
+    }
+}

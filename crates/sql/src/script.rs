@@ -1,0 +1,107 @@
+//! Cuts a script into statements without parsing them, so that a mistake stops it only where the mistake is.
+
+use crate::Position;
+
+/// The statements of `script`, each with the position of its first character. They have no closing semicolon and no
+/// leading comment. Empty statements and a byte-order mark are left out.
+pub fn split(script: &str) -> impl Iterator<Item = (&str, Position)> {
+    let mut scanner = Scanner::new(script);
+    std::iter::from_fn(move || scanner.statement().map(|found| (found.text, found.start)))
+}
+
+/// Whether every statement in `input` is closed by a semicolon, so that a shell need not wait for another line.
+pub fn is_complete(input: &str) -> bool {
+    let mut scanner = Scanner::new(input);
+    std::iter::from_fn(|| scanner.statement()).all(|found| found.is_closed)
+}
+
+struct Found<'a> {
+    text: &'a str,
+    start: Position,
+    is_closed: bool,
+}
+
+/// A stretch of text inside which a semicolon means nothing, or one that is a semicolon.
+#[derive(PartialEq)]
+enum Piece {
+    Blank,
+    Semicolon,
+    Code,
+}
+
+struct Scanner<'a> {
+    rest: &'a str,
+    position: Position,
+}
+
+impl<'a> Scanner<'a> {
+    fn new(script: &'a str) -> Self {
+        Self { rest: script.strip_prefix('\u{feff}').unwrap_or(script), position: Position::START }
+    }
+
+    fn statement(&mut self) -> Option<Found<'a>> {
+        let (from, start) = loop {
+            let before = (self.rest, self.position);
+            if self.piece()? == Piece::Code {
+                break before;
+            }
+        };
+        let mut unread = self.rest.len();
+        let is_closed = loop {
+            match self.piece() {
+                Some(Piece::Code) => unread = self.rest.len(),
+                Some(Piece::Blank) => {}
+                end => break end.is_some(),
+            }
+        };
+        Some(Found { text: &from[..from.len() - unread], start, is_closed })
+    }
+
+    fn piece(&mut self) -> Option<Piece> {
+        let text = self.rest;
+        let first = text.chars().next()?;
+        let (piece, length) = match text.as_bytes() {
+            [b';', ..] => (Piece::Semicolon, 1),
+            [b'-', b'-', ..] => (Piece::Blank, text.find('\n').unwrap_or(text.len())),
+            // A comment that never ends counts as code, so that the parser reports it.
+            [b'/', b'*', ..] => comment_length(text).map_or((Piece::Code, text.len()), |n| (Piece::Blank, n)),
+            [b'r' | b'R', b'\'' | b'"', ..] => (Piece::Code, 1 + quoted_length(&text[1..], false)),
+            [b'\'', ..] => (Piece::Code, quoted_length(text, true)),
+            [b'"' | b'`', ..] => (Piece::Code, quoted_length(text, false)),
+            _ if first.is_whitespace() => (Piece::Blank, first.len_utf8()),
+            _ => {
+                let word = text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
+                (Piece::Code, word.max(first.len_utf8()))
+            }
+        };
+        self.position = self.position.past(&text[..length]);
+        self.rest = &text[length..];
+        Some(piece)
+    }
+}
+
+/// A doubled quote needs no care: it reads as the end of one quoted piece and the start of the next.
+fn quoted_length(text: &str, has_escapes: bool) -> usize {
+    let bytes = text.as_bytes();
+    let mut index = 1;
+    while let Some(&byte) = bytes.get(index) {
+        if byte == bytes[0] {
+            return index + 1;
+        }
+        index += if has_escapes && byte == b'\\' { 2 } else { 1 };
+    }
+    text.len()
+}
+
+/// Comments nest.
+fn comment_length(text: &str) -> Option<usize> {
+    let (mut index, mut depth) = (2, 1_usize);
+    while depth > 0 {
+        (index, depth) = match text.as_bytes().get(index..index + 2)? {
+            b"/*" => (index + 2, depth + 1),
+            b"*/" => (index + 2, depth - 1),
+            _ => (index + 1, depth),
+        };
+    }
+    Some(index)
+}
