@@ -4,5 +4,6 @@
 //! A statement flows one way: parse, bind, plan, execute, commit.
 
 mod error;
+pub mod scan;
 
 pub use error::{Error, Result};

@@ -6,7 +6,7 @@ use arrow::array::{
     Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray, make_array,
     new_null_array,
 };
-use arrow::compute::{CastOptions, cast_with_options};
+use arrow::compute::{CastOptions, cast_with_options, is_null, nullif};
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema as ArrowSchema, SchemaRef, TimeUnit};
 use itertools::Itertools;
 
@@ -79,7 +79,8 @@ impl Conversion {
             (Type::List(element), _, DataType::List(target)) if let Some(stored) = list_element(stored) => {
                 Self::List(target.clone(), Self::reading(stored, mapping, element, target.data_type())?.into())
             }
-            (Type::Map(entry), DataType::Map(stored, _), DataType::Map(target, _)) => {
+            // Avro stores a map whose keys are not strings as a list of pairs.
+            (Type::Map(entry), DataType::Map(stored, _) | DataType::List(stored), DataType::Map(target, _)) => {
                 let entries = Self::pairwise(stored.data_type(), target.data_type(), |index, from, to| {
                     Self::reading(from, mapping, &entry[index], to)
                 });
@@ -145,7 +146,12 @@ impl Conversion {
             Self::Relabel(target) => relabel(array, target.clone())?,
             Self::Struct(fields, sources) => {
                 let stored = array.as_struct();
-                let columns = sources.iter().map(|source| source.read(stored.columns(), stored.len())).try_collect()?;
+                let read = |source: &Source| match (source, source.read(stored.columns(), stored.len())?) {
+                    // DataFusion reads a field without looking at its struct, so a default must not outlive that.
+                    (Source::Missing { value: Some(_), .. }, values) => Ok(nullif(&values, &is_null(stored)?)?),
+                    (_, values) => Ok(values),
+                };
+                let columns = sources.iter().map(read).collect::<Result<_>>()?;
                 Arc::new(StructArray::try_new_with_length(
                     fields.clone(),
                     columns,
@@ -170,15 +176,12 @@ impl Conversion {
                 )?)
             }
             Self::Map(entry, conversion) => {
-                let maps = array.as_map();
-                let entries = conversion.apply(&(Arc::new(maps.entries().clone()) as ArrayRef))?.as_struct().clone();
-                Arc::new(MapArray::try_new(
-                    entry.clone(),
-                    maps.offsets().clone(),
-                    entries,
-                    maps.nulls().cloned(),
-                    false,
-                )?)
+                let (offsets, pairs) = match array.as_map_opt() {
+                    Some(maps) => (maps.offsets(), Arc::new(maps.entries().clone()) as ArrayRef),
+                    None => (array.as_list().offsets(), array.as_list::<i32>().values().clone()),
+                };
+                let entries = conversion.apply(&pairs)?.as_struct().clone();
+                Arc::new(MapArray::try_new(entry.clone(), offsets.clone(), entries, array.nulls().cloned(), false)?)
             }
         })
     }

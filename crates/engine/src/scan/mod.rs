@@ -1,0 +1,48 @@
+//! Reading a snapshot's rows.
+//!
+//! [`TableScan`] prunes files when a query is planned. The plan's `source` then hands each file to the
+//! [`FileReader`], which finds the table's columns in it, applies its deletes and merges its logs.
+
+mod avro;
+mod codec;
+mod deletes;
+mod filter;
+mod orc;
+mod parquet;
+mod provider;
+mod reader;
+mod source;
+mod statistics;
+mod target;
+mod translate;
+
+use std::sync::Arc;
+
+use anylake_table::{Environment, Field, FieldId, Format, Type};
+
+pub use codec::ScanCodec;
+pub(crate) use filter::to_predicate;
+pub use provider::{ScanOptions, TableScan};
+pub(crate) use reader::{Batches, FileReader};
+pub(crate) use target::Target;
+
+/// What reading files needs from a session.
+#[derive(Clone, Debug)]
+pub struct ScanContext {
+    pub environment: Environment,
+    /// The formats whose log files can be merged.
+    pub formats: Vec<Arc<dyn Format>>,
+}
+
+const FILE_ID: FieldId = FieldId(-1);
+const POSITION_ID: FieldId = FieldId(-2);
+
+/// The hidden column that numbers a row's file among those of a [`Target`].
+pub(crate) fn file_field() -> Field {
+    Field::new("__anylake_file", Type::Long).with_id(FILE_ID)
+}
+
+/// The hidden column that gives a row's position in its file, or among the merged rows of a file with logs.
+pub(crate) fn position_field() -> Field {
+    Field::new("__anylake_position", Type::Long).with_id(POSITION_ID)
+}

@@ -1,0 +1,182 @@
+//! One Parquet file, read by DataFusion's `ParquetSource`, which prunes its row groups and pages.
+
+use std::ops::Range;
+use std::sync::{Arc, Once};
+
+use anylake_table::{Field, Footer, Type};
+use arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit};
+use bytes::Bytes;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::object_store::ObjectStoreUrl;
+use datafusion::datasource::physical_plan::FileSource;
+use datafusion::datasource::physical_plan::parquet::{Int96Coercer, ParquetRowSelection};
+use datafusion::datasource::physical_plan::{
+    FileScanConfigBuilder, FileStreamBuilder, ParquetFileReaderFactory, ParquetSource,
+};
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::physical_expr::utils::{collect_columns, conjunction};
+use datafusion::physical_expr::{PhysicalExpr, split_conjunction};
+use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder, MetricValue};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryFutureExt};
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt};
+use parquet::arrow::arrow_reader::{ArrowReaderOptions, RowSelection};
+use parquet::arrow::async_reader::AsyncFileReader;
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::metadata::ParquetMetaData;
+use roaring::RoaringTreemap;
+
+use super::reader::{Batches, FileRead, FileReader, missing_file, with_columns};
+use super::translate::Translator;
+use crate::Result;
+
+pub(super) async fn read(reader: &FileReader, read: FileRead<'_>, deleted: &RoaringTreemap) -> Result<Batches> {
+    let (environment, location) = (&reader.context.environment, &read.file.location);
+    let footer = environment.footers.get(location).await.map_err(missing_file)?;
+    let stored = read_schema(&footer);
+    let translator = Translator::new(&read, &stored, &reader.zone);
+    let projection = translator.projection(&read.projection)?;
+    let predicate = predicate(&read, &translator, &footer)?;
+
+    let row_number = projection.column_indices().contains(&stored.fields().len()).then(Translator::row_number);
+    let schema = TableSchema::builder(Arc::clone(&stored)).with_virtual_columns(Vec::from_iter(row_number)).build();
+    let (store, path) = environment.storage.resolve(location)?;
+    let bytes_scanned = MetricBuilder::new(&reader.metrics).global_counter("bytes_scanned");
+    let file = OpenFile { store: Arc::clone(&store), path, footer: Arc::clone(&footer), bytes_scanned };
+    let source = ParquetSource::new(schema)
+        .with_table_parquet_options(reader.parquet_options.clone())
+        .with_parquet_file_reader_factory(Arc::new(Factory {
+            file,
+            scan_metrics: reader.metrics.clone(),
+            forwarded: Once::new(),
+        }));
+    let source = predicate.map_or_else(|| source.clone(), |predicate| source.with_predicate(predicate));
+    let source = source.with_batch_size(reader.batch_size);
+    let source = source.try_pushdown_projection(&projection)?.unwrap_or(source);
+
+    let mut part = PartitionedFile::new(location.path(), footer.size).with_range(read.bytes.start, read.bytes.end);
+    part.arrow_schema = Some(stored);
+    if !deleted.is_empty() || read.only.is_some() {
+        part = part.with_extension(ParquetRowSelection::new(selection(footer.rows(), read.only, deleted)));
+    }
+    let config =
+        FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::clone(&source)).with_file(part).build();
+    let morselizer = source.create_morselizer(store, &config, 0)?;
+    let stream = FileStreamBuilder::new(&config).with_partition(0).with_morselizer(morselizer);
+
+    let output = Arc::new(read.projection.project_schema(&reader.schema(read.fields))?);
+    let batches = stream.with_metrics(source.metrics()).build()?.map(move |batch| {
+        let batch = batch?;
+        with_columns(&output, batch.columns().to_vec(), batch.num_rows())
+    });
+    Ok(batches.boxed())
+}
+
+/// The types to decode into: string views, and INT96 as microseconds, which reach the years 0001 and 9999.
+fn read_schema(footer: &Footer) -> SchemaRef {
+    let fields = footer.schema.fields().iter().map(|field| match field.data_type() {
+        DataType::Utf8 => Arc::new(field.as_ref().clone().with_data_type(DataType::Utf8View)),
+        _ => Arc::clone(field),
+    });
+    let schema = Schema::new(fields.collect::<Vec<_>>());
+    let coerced =
+        Int96Coercer::new(footer.metadata.file_metadata().schema_descr(), &schema, &TimeUnit::Microsecond).coerce();
+    Arc::new(coerced.unwrap_or(schema))
+}
+
+/// The part of the scan's filter that this file's statistics may be asked about.
+fn predicate(
+    read: &FileRead<'_>,
+    translator: &Translator<'_>,
+    footer: &Footer,
+) -> Result<Option<Arc<dyn PhysicalExpr>>> {
+    let Some(predicate) = &read.predicate else { return Ok(None) };
+    let bytes_are_ordered = footer.metadata.file_metadata().column_orders().is_some();
+    let trusted = |field: &Field| match field.ty {
+        // Parquet's bounds leave NaN out, and SQL orders it above every number.
+        Type::Float | Type::Double => read.file.stats.get(field.id).is_some_and(|stats| stats.nans == Some(0)),
+        Type::String | Type::Binary | Type::Fixed(_) | Type::Uuid | Type::Decimal { .. } => bytes_are_ordered,
+        _ => true,
+    };
+    let mut terms = Vec::new();
+    for term in split_conjunction(predicate) {
+        let term = translator.translate(Arc::clone(term), &trusted)?;
+        // The reader cannot filter on the row numbers that it generates.
+        if collect_columns(&term).iter().all(|column| column.index() < footer.schema.fields().len()) {
+            terms.push(term);
+        }
+    }
+    Ok((!terms.is_empty()).then(|| conjunction(terms)))
+}
+
+/// The rows to read, out of the `rows` that the file has.
+fn selection(rows: u64, only: Option<RoaringTreemap>, deleted: &RoaringTreemap) -> RowSelection {
+    let run = |start: u64, end: u64| start as usize..end as usize;
+    if let Some(only) = only {
+        let wanted = (only - deleted).into_iter().take_while(|position| *position < rows);
+        return RowSelection::from_consecutive_ranges(
+            wanted.map(|position| run(position, position + 1)),
+            rows as usize,
+        );
+    }
+    let mut next = 0;
+    let gaps = deleted.iter().take_while(|position| *position < rows).chain([rows]);
+    let kept = gaps.map(|gap| run(std::mem::replace(&mut next, gap + 1), gap));
+    RowSelection::from_consecutive_ranges(kept, rows as usize)
+}
+
+/// Hands DataFusion a file whose footer is loaded already.
+#[derive(Debug)]
+struct Factory {
+    file: OpenFile,
+    scan_metrics: ExecutionPlanMetricsSet,
+    forwarded: Once,
+}
+
+impl ParquetFileReaderFactory for Factory {
+    fn create_reader(
+        &self,
+        _partition: usize,
+        _file: PartitionedFile,
+        _size_hint: Option<usize>,
+        file_metrics: &ExecutionPlanMetricsSet,
+    ) -> datafusion::error::Result<Box<dyn AsyncFileReader + Send>> {
+        // The file's metrics exist by now. Those on row groups and pages belong in the scan's `EXPLAIN ANALYZE`.
+        self.forwarded.call_once(|| {
+            for metric in file_metrics.clone_inner().iter() {
+                if matches!(metric.value(), MetricValue::PruningMetrics { name, .. } if !name.starts_with("files")) {
+                    self.scan_metrics.register(Arc::clone(metric));
+                }
+            }
+        });
+        Ok(Box::new(self.file.clone()))
+    }
+}
+
+#[derive(Clone, Debug)]
+struct OpenFile {
+    store: Arc<dyn ObjectStore>,
+    path: Path,
+    footer: Arc<Footer>,
+    bytes_scanned: Count,
+}
+
+impl AsyncFileReader for OpenFile {
+    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
+        self.bytes_scanned.add((range.end - range.start) as usize);
+        self.store.get_range(&self.path, range).map_err(ParquetError::from).boxed()
+    }
+
+    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
+        self.bytes_scanned.add(ranges.iter().map(|range| (range.end - range.start) as usize).sum());
+        async move { Ok(self.store.get_ranges(&self.path, &ranges).await?) }.boxed()
+    }
+
+    fn get_metadata<'a>(
+        &'a mut self,
+        _: Option<&'a ArrowReaderOptions>,
+    ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
+        futures::future::ok(Arc::clone(&self.footer.metadata)).boxed()
+    }
+}

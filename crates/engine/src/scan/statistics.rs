@@ -1,0 +1,69 @@
+//! What a table's metadata can tell DataFusion.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use anylake_table::{ColumnStats, DataFile, Field, Type, Value};
+use arrow::datatypes::{DataType, Schema};
+use datafusion::common::stats::Precision;
+use datafusion::common::{ColumnStatistics, ScalarValue, Statistics};
+
+/// Whether bounds of this type are worth decoding without a filter: joins and top-k prune with them at run time.
+pub(super) fn helps_planning(ty: &Type) -> bool {
+    matches!(ty, Type::Int | Type::Long | Type::Date | Type::Timestamp { .. })
+}
+
+/// The statistics of a whole scan, for choosing a plan. `complete` says that it gives every row of `files`.
+///
+/// DataFusion answers queries from exact statistics, so only the row count is ever called exact.
+pub(super) fn of_scan(files: &[Arc<DataFile>], fields: &[Field], schema: &Schema, complete: bool) -> Statistics {
+    let count = |rows: fn(&DataFile) -> Option<u64>| files.iter().map(|file| rows(file)).sum::<Option<u64>>();
+    let num_rows = match (count(DataFile::live_rows), count(|file| file.rows)) {
+        (Some(live), _) if complete => Precision::Exact(live as usize),
+        (live, physical) => live.or(physical).map_or(Precision::Absent, |rows| Precision::Inexact(rows as usize)),
+    };
+    let columns = fields.iter().zip(schema.fields()).map(|(field, arrow_field)| {
+        let extreme = |side: Ordering| {
+            let mut bounds = files.iter().map(|file| {
+                let (lower, upper) = file.stats.get(field.id).filter(|_| helps_planning(&field.ty))?.bounds();
+                if side.is_lt() { lower } else { upper }
+            });
+            let first = bounds.next()??;
+            bounds.try_fold(first, |best, next| {
+                next.map(|next| if next.compare(best) == Some(side) { next } else { best })
+            })
+        };
+        let estimate = |side| exact(extreme(side), arrow_field.data_type()).to_inexact();
+        ColumnStatistics::new_unknown()
+            .with_min_value(estimate(Ordering::Less))
+            .with_max_value(estimate(Ordering::Greater))
+    });
+    Statistics { num_rows, total_byte_size: Precision::Absent, column_statistics: columns.collect() }
+}
+
+/// The statistics of one file, for `FilePruner` alone. It reads only exact ones, while these bounds may be loose,
+/// so they must not reach the Parquet reader, which would take equal bounds for the data.
+pub(super) fn for_pruning(file: &DataFile, fields: &[Field], schema: &Schema) -> Statistics {
+    let known = |stats: &ColumnStats, data_type: &DataType| {
+        let (lower, upper) = stats.bounds();
+        let unknown_or_none = if stats.nulls == Some(0) { Precision::Exact(0) } else { Precision::Absent };
+        ColumnStatistics::new_unknown()
+            .with_min_value(exact(lower, data_type))
+            .with_max_value(exact(upper, data_type))
+            .with_null_count(unknown_or_none)
+    };
+    let columns = fields.iter().zip(schema.fields()).map(|(field, arrow_field)| match file.stats.get(field.id) {
+        Some(stats) if !field.ty.is_floating() || stats.nans == Some(0) => known(stats, arrow_field.data_type()),
+        _ => ColumnStatistics::new_unknown(),
+    });
+    Statistics { num_rows: Precision::Absent, total_byte_size: Precision::Absent, column_statistics: columns.collect() }
+}
+
+fn exact(bound: Option<&Value>, data_type: &DataType) -> Precision<ScalarValue> {
+    bound.and_then(|bound| scalar(Some(bound), data_type).ok()).map_or(Precision::Absent, Precision::Exact)
+}
+
+/// A value, or null, as a DataFusion scalar.
+pub(super) fn scalar(value: Option<&Value>, data_type: &DataType) -> crate::Result<ScalarValue> {
+    Ok(ScalarValue::try_from_array(&Value::to_array(&[value], data_type)?, 0)?)
+}
