@@ -18,15 +18,22 @@ use crate::Formats;
 const UNFINISHED: &str = ".anylake-unfinished.json";
 const UNFINISHED_CONTENT: &str = "{\"version\":1}\n";
 
+/// Where a table is being created.
+pub(crate) struct Site {
+    pub folder: Location,
+    /// The highest folder that is there only for this table, and goes again if the creation fails.
+    pub top: Location,
+}
+
 pub(crate) async fn begin_create(
     formats: &Formats,
     environment: &Environment,
     format: &dyn Format,
-    folder: &Location,
+    site: Site,
     definition: TableDefinition,
     intent: Intent,
 ) -> Result<Box<dyn Transaction>> {
-    let (storage, marker) = (&environment.storage, folder.join(UNFINISHED));
+    let (storage, folder, marker) = (&environment.storage, &site.folder, site.folder.join(UNFINISHED));
     // In this order, so that the files of a rival are seen with its marker or else with its table.
     let file = any_file(storage, folder).await?;
     let is_unfinished = storage.head(&marker).await?.is_some();
@@ -38,9 +45,9 @@ pub(crate) async fn begin_create(
     }
     storage.put(&marker, UNFINISHED_CONTENT.into()).await?;
     match format.create(environment, folder, definition, intent).await {
-        Ok(inner) => Ok(Box::new(Creation { inner, storage: storage.clone(), folder: folder.clone() })),
+        Ok(inner) => Ok(Box::new(Creation { inner, storage: storage.clone(), site })),
         Err(error) => {
-            let _ = abandon(storage, folder).await;
+            let _ = abandon(storage, &site).await;
             Err(error)
         }
     }
@@ -53,9 +60,18 @@ pub(crate) async fn any_file(storage: &Storage, folder: &Location) -> Result<Opt
 }
 
 /// Removes the traces of a failed creation. While any file remains, so does the marker that explains it.
-async fn abandon(storage: &Storage, folder: &Location) -> Result<()> {
+async fn abandon(storage: &Storage, Site { folder, top }: &Site) -> Result<()> {
     if any_file(storage, folder).await?.is_none() {
         storage.delete(&folder.join(UNFINISHED)).await?;
+        storage.remove_empty_folders(folder).await?;
+        remove_if_bare(storage, top).await?;
+    }
+    Ok(())
+}
+
+/// Removes a folder that holds nothing at all. The empty folders of a table inside it are that table's business.
+pub(crate) async fn remove_if_bare(storage: &Storage, folder: &Location) -> Result<()> {
+    if storage.list(folder).await?.folders.is_empty() {
         storage.remove_empty_folders(folder).await?;
     }
     Ok(())
@@ -65,7 +81,7 @@ async fn abandon(storage: &Storage, folder: &Location) -> Result<()> {
 struct Creation {
     inner: Box<dyn Transaction>,
     storage: Storage,
-    folder: Location,
+    site: Site,
 }
 
 #[async_trait]
@@ -85,14 +101,14 @@ impl Transaction for Creation {
     async fn try_commit(&mut self, change: &Change) -> Result<Outcome> {
         let outcome = self.inner.try_commit(change).await?;
         if let Outcome::Committed(_) = outcome {
-            let _ = self.storage.delete(&self.folder.join(UNFINISHED)).await;
+            let _ = self.storage.delete(&self.site.folder.join(UNFINISHED)).await;
         }
         Ok(outcome)
     }
 
     async fn abort(&mut self) {
         self.inner.abort().await;
-        let _ = abandon(&self.storage, &self.folder).await;
+        let _ = abandon(&self.storage, &self.site).await;
     }
 }
 

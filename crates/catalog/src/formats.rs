@@ -6,7 +6,7 @@ use anylake_storage::Location;
 use anylake_table::{Environment, Error, Format, Intent, Result, Table, TableDefinition, Transaction, invalid};
 use futures::future::try_join_all;
 
-use crate::folder;
+use crate::folder::{self, Site};
 
 /// Finds formats by name, and tables by location. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -65,6 +65,7 @@ impl Formats {
         definition: TableDefinition,
         intent: Intent,
     ) -> Result<Box<dyn Transaction>> {
-        folder::begin_create(self, environment, format, location, definition, intent).await
+        let site = Site { folder: location.clone(), top: location.clone() };
+        folder::begin_create(self, environment, format, site, definition, intent).await
     }
 }

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use super::Warehouse;
 use super::registry::{Pointer, Registry, RegistryLog, Target};
 use crate::TableName;
-use crate::folder::resolved;
+use crate::folder::{self, Site, resolved};
 
 impl Warehouse {
     pub(super) async fn create(
@@ -28,7 +28,17 @@ impl Warehouse {
         let folder = location.unwrap_or_else(|| self.unused_folder(&registry, &home));
         self.check_apart(&registry, &folder).await?;
         definition.namespace.clone_from(&name.namespace);
-        let inner = self.formats.begin_create(&self.environment, format, &folder, definition, intent).await?;
+        let is_new_namespace = self.find_namespace(&registry, &name.namespace).await?.is_none();
+        let top = if is_new_namespace && folder == home { home.parent() } else { folder.clone() };
+        let inner = folder::begin_create(
+            &self.formats,
+            &self.environment,
+            format,
+            Site { folder: folder.clone(), top },
+            definition,
+            intent,
+        )
+        .await?;
         if folder == home {
             return Ok(inner);
         }

@@ -71,6 +71,13 @@ impl Warehouse {
         if let Some(nested) = folder::nested_table(&self.formats, &self.environment, folder).await? {
             invalid!("cannot drop {name}: its folder holds another table, at {nested}; drop or move that one first");
         }
-        folder::delete(&self.formats, &self.environment.storage, folder).await
+        let parent = folder.parent();
+        let is_shelter = parent.parent() == self.root && self.find_namespace(registry, parent.name()).await?.is_none();
+        folder::delete(&self.formats, &self.environment.storage, folder).await?;
+        if is_shelter {
+            // Left empty, it would pass for a namespace.
+            folder::remove_if_bare(&self.environment.storage, &parent).await?;
+        }
+        Ok(())
     }
 }

@@ -32,7 +32,7 @@ impl Warehouse {
     pub(super) async fn namespace_names(&self, registry: &Registry) -> Result<BTreeSet<String>> {
         let mut namespaces: BTreeSet<_> = registry.namespaces.keys().cloned().collect();
         for folder in self.free_folders(registry, &self.root).await? {
-            if !self.only_shelters(registry, &folder).await? {
+            if registry.namespaces.contains_key(folder.name()) || !self.only_shelters(registry, &folder).await? {
                 namespaces.insert(folder.name().to_string());
             }
         }

@@ -85,9 +85,7 @@ impl Catalog for Warehouse {
             let example = folder::any_file(storage, other).await.ok().flatten().unwrap_or_else(|| other.clone());
             invalid!("the folder of '{name}' holds files of no table, such as {example}; move or delete them first");
         }
-        if listing.folders.iter().all(|folder| !registry.owns(&self.root, folder)) {
-            storage.remove_empty_folders(&home).await?;
-        }
+        folder::remove_if_bare(storage, &home).await?;
         let forget = |registry: &mut Registry| {
             if registry.records.iter().any(|record| record.name.namespace == name) {
                 return Err(Error::Conflict(format!("it added to the namespace '{name}'")));
