@@ -4,6 +4,8 @@
 //! A statement flows one way: parse, bind, plan, execute, commit.
 
 mod error;
+mod external;
+mod inspect;
 pub mod scan;
 
 pub use error::{Error, Result};

@@ -1,0 +1,54 @@
+//! The kinds of plain file, and what a file's name says about its kind.
+
+use anylake_table::{Error, Result};
+use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FileKind {
+    Parquet,
+    Csv,
+    Json,
+}
+
+impl FileKind {
+    /// The kind that a word such as the `csv` of ``csv.`path` `` names, in any case.
+    pub fn named(word: &str) -> Option<Self> {
+        [("parquet", Self::Parquet), ("csv", Self::Csv), ("json", Self::Json)]
+            .into_iter()
+            .find_map(|(name, kind)| name.eq_ignore_ascii_case(word).then_some(kind))
+    }
+
+    pub(super) fn require(word: &str) -> Result<Self> {
+        let unknown =
+            || Error::Unsupported(format!("the file format '{word}' is not supported; use parquet, csv or json"));
+        Self::named(word).ok_or_else(unknown)
+    }
+}
+
+/// What the extensions of a file's name say, as in `trips.tsv.gz`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Extensions {
+    pub kind: Option<FileKind>,
+    pub compression: FileCompressionType,
+    pub delimiter: u8,
+}
+
+impl Extensions {
+    pub fn of(name: &str) -> Self {
+        let name = name.to_ascii_lowercase();
+        let (stem, compression) = match name.rsplit_once('.') {
+            Some((stem, "gz")) => (stem, FileCompressionType::GZIP),
+            Some((stem, "zst")) => (stem, FileCompressionType::ZSTD),
+            Some((stem, "bz2")) => (stem, FileCompressionType::BZIP2),
+            Some((stem, "xz")) => (stem, FileCompressionType::XZ),
+            _ => (name.as_str(), FileCompressionType::UNCOMPRESSED),
+        };
+        let extension = stem.rsplit_once('.').map_or("", |(_, extension)| extension);
+        let kind = match extension {
+            "tsv" => Some(FileKind::Csv),
+            "ndjson" | "jsonl" => Some(FileKind::Json),
+            other => FileKind::named(other),
+        };
+        Self { kind, compression, delimiter: if extension == "tsv" { b'\t' } else { b',' } }
+    }
+}

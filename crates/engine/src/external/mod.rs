@@ -1,0 +1,63 @@
+//! Plain files that belong to no table: reading them by path, and writing them with `COPY`.
+
+mod copy;
+mod hive;
+mod kind;
+mod listing;
+mod merge;
+mod parquet;
+mod text;
+
+use std::sync::Arc;
+
+use anylake_catalog::Formats;
+use anylake_storage::Location;
+use anylake_table::{Environment, invalid};
+use datafusion::catalog::{Session, TableProvider};
+
+pub(crate) use self::copy::plan_copy;
+use self::kind::Extensions;
+pub(crate) use self::kind::FileKind;
+use self::listing::Files;
+use self::parquet::ParquetFiles;
+use self::text::TextFiles;
+use crate::Result;
+use crate::scan::{ScanContext, ScanOptions, TableScan};
+
+/// Opens a file, a folder or a glob as a table. Without a `kind`, the files' names decide.
+pub(crate) async fn open(
+    state: &dyn Session,
+    context: &ScanContext,
+    kind: Option<FileKind>,
+    path: &Location,
+    options: ScanOptions,
+) -> Result<Arc<dyn TableProvider>> {
+    // Such files may be written again under the same name, so their footers are cached for this statement only.
+    let environment = Environment::new(context.environment.storage.clone());
+    let found = listing::find(&environment.storage, path).await?;
+    if found.base == *path
+        && let Some(table) = Formats::new(context.formats.clone()).detect(&environment, path).await?
+    {
+        let format = table.format();
+        invalid!("{path} is a table, whose files also hold rows that are gone; read it as {format}.`{path}`");
+    }
+    Ok(match kind.map_or_else(|| kind_by_name(&found), Ok)? {
+        FileKind::Parquet => {
+            let snapshot = Arc::new(ParquetFiles::open(&environment, found).await?);
+            Arc::new(TableScan::new(ScanContext { environment, formats: Vec::new() }, snapshot, options))
+        }
+        kind => Arc::new(TextFiles::open(state, &environment.storage, kind, &found, options).await?),
+    })
+}
+
+fn kind_by_name(Files { files, .. }: &Files) -> Result<FileKind> {
+    let kind_of = |file: &Location| Extensions::of(file.name()).kind;
+    let first = &files[0].location;
+    match (kind_of(first), files.iter().find(|file| kind_of(&file.location) != kind_of(first))) {
+        (Some(kind), None) => Ok(kind),
+        (Some(_), Some(other)) => invalid!("{first} and {} differ in format; choose with a glob", other.location),
+        (None, _) => {
+            invalid!("cannot tell the format of {first}; name it, as in parquet.`path`, csv.`path` or json.`path`")
+        }
+    }
+}

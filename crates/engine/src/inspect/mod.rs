@@ -1,0 +1,40 @@
+//! What can be asked about tables and catalogs: `DESCRIBE`, `SHOW` and the metadata tables.
+//!
+//! Each answer has the columns that Spark gives it for one format, whichever format the table has.
+
+mod entries;
+mod files;
+mod history;
+mod partitions;
+mod report;
+
+use anylake_table::{Environment, Snapshot, Table};
+use arrow::array::RecordBatch;
+
+use self::entries::Content;
+pub(crate) use self::history::{describe_history, show_commits};
+pub(crate) use self::report::{Millis, Report};
+use crate::Result;
+
+/// The table that `t.name` stands for, if there is one. `name` may be in any case.
+pub(crate) async fn metadata_table(
+    environment: &Environment,
+    table: &dyn Table,
+    snapshot: &dyn Snapshot,
+    name: &str,
+    zone: &str,
+) -> Result<Option<RecordBatch>> {
+    let name = name.to_ascii_lowercase();
+    if let Some(own) = snapshot.metadata_table(&name).await? {
+        return Ok(Some(own));
+    }
+    Ok(Some(match name.as_str() {
+        "history" => history::history(table, zone).await?,
+        "snapshots" => history::snapshots(table, zone).await?,
+        "files" => files::files(environment, snapshot, |_| true, zone).await?,
+        "data_files" => files::files(environment, snapshot, |content| content == Content::Data, zone).await?,
+        "delete_files" => files::files(environment, snapshot, |content| content != Content::Data, zone).await?,
+        "partitions" => partitions::partitions(environment, table, snapshot, zone).await?,
+        _ => return Ok(None),
+    }))
+}
