@@ -1,1 +1,28 @@
 //! A SQL engine for Iceberg, Delta Lake and Hudi tables, built on DataFusion.
+//!
+//! Start at [`Session`], which runs SQL. To query a table from a DataFusion `SessionContext` of your own, use
+//! [`open_table`]. Everything runs on the caller's Tokio runtime, and nothing here prints or reads a terminal.
+//!
+//! ```
+//! # #[tokio::main]
+//! # async fn main() -> anylake::Result<()> {
+//! let session = anylake::Session::builder().warehouse("warehouse").build()?;
+//! let batches = session.sql("SELECT id * 2 AS twice FROM range(3)").await?.collect().await?;
+//! assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 3);
+//! # Ok(())
+//! # }
+//! ```
+
+#![warn(missing_docs)]
+
+mod error;
+mod rows;
+mod script;
+mod session;
+
+/// The DataFusion, and through it the Arrow, whose types appear in this API.
+pub use datafusion;
+pub use error::{Error, ErrorKind, Result};
+pub use rows::Rows;
+pub use script::{Statement, is_complete, statements};
+pub use session::{Session, SessionBuilder, open_table};

@@ -1,5 +1,6 @@
 //! The engine's error, which keeps its kind on the way through DataFusion.
 
+use anylake_sql::Position;
 use datafusion::error::DataFusionError;
 
 /// The result of planning or running a statement.
@@ -13,6 +14,14 @@ pub enum Error {
 
     #[error(transparent)]
     Query(DataFusionError),
+
+    /// The statement could not be parsed.
+    #[error("{0}")]
+    Syntax(String),
+
+    /// The cause lies at this place in the statement.
+    #[error("{cause}")]
+    At { position: Position, cause: Box<Error> },
 }
 
 impl Error {
@@ -24,7 +33,29 @@ impl Error {
                 DataFusionError::External(cause) => cause.downcast_ref(),
                 _ => None,
             },
+            Self::Syntax(_) => None,
+            Self::At { cause, .. } => cause.as_table_error(),
         }
+    }
+
+    /// Points the error at a place in the statement, unless it points somewhere already.
+    pub(crate) fn at(self, position: Option<Position>) -> Self {
+        match (self, position) {
+            (placed @ Self::At { .. }, _) | (placed, None) => placed,
+            (cause, Some(position)) => Self::At { position, cause: Box::new(cause) },
+        }
+    }
+
+    /// Forgets a position that is in other text than the statement's, such as that of a view.
+    pub(crate) fn unplaced(self) -> Self {
+        if let Self::At { cause, .. } = self { *cause } else { self }
+    }
+}
+
+/// For SQL that was in a string or on storage, whose positions are not those of the statement.
+impl From<anylake_sql::Error> for Error {
+    fn from(error: anylake_sql::Error) -> Self {
+        Self::Syntax(error.message)
     }
 }
 
@@ -45,6 +76,8 @@ impl From<Error> for DataFusionError {
         match error {
             Error::Table(error) => Self::External(Box::new(error)),
             Error::Query(error) => error,
+            Error::Syntax(message) => Self::Plan(message),
+            Error::At { cause, .. } => (*cause).into(),
         }
     }
 }

@@ -1,11 +1,20 @@
 //! Planning and running statements on DataFusion. Internal to anylake: use the `anylake` crate.
 //!
 //! Every operation is written here once, against the model in `anylake-table`. This crate never names a format.
-//! A statement flows one way: parse, bind, plan, execute, commit.
+//! A statement flows one way: parse, bind, plan, execute, commit. Start at [`Session`], then `dispatch`.
 
+mod bind;
+mod dialect;
+mod dispatch;
 mod error;
 mod external;
 mod inspect;
+mod memory;
+mod rows;
 pub mod scan;
+mod session;
+mod settings;
 
 pub use error::{Error, Result};
+pub use rows::Rows;
+pub use session::{Session, SessionOptions};

@@ -1,0 +1,161 @@
+//! Turns each table that a statement names into a plan that reads it.
+
+use std::sync::Arc;
+
+use anylake_catalog::View;
+use anylake_sql::{AsOf, Describe, Name, ast, described_table, parse_name, parse_query};
+use anylake_table::{invalid, unsupported};
+use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+
+use super::{Binder, Found, NamedTable};
+use crate::scan::{ScanOptions, TableScan};
+use crate::{Error, Result};
+
+/// How deep views may be built on views. Only a cycle is likely to reach it.
+const MAX_VIEW_DEPTH: usize = 32;
+
+/// A table, or a call of a table function, as a statement mentions it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Mention {
+    pub name: Name,
+    pub as_of: Option<AsOf>,
+    pub arguments: Option<Vec<ast::FunctionArg>>,
+}
+
+impl Mention {
+    pub fn of(factor: &ast::TableFactor) -> Option<Self> {
+        let ast::TableFactor::Table { name, version, args, .. } = factor else { return None };
+        let arguments = args.as_ref().map(|args| args.args.clone());
+        Some(Self { name: name.into(), as_of: version.clone().and_then(AsOf::of), arguments })
+    }
+}
+
+/// The rows behind a [`Mention`].
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    pub plan: LogicalPlan,
+    /// How many of the last columns `*` leaves out.
+    pub hidden: usize,
+    /// The table that it reads, if it is one.
+    pub table: Option<NamedTable>,
+}
+
+impl Source {
+    /// `name` labels the scan in plans.
+    pub fn of(name: &str, provider: Arc<dyn TableProvider>) -> Result<Self> {
+        let plan = LogicalPlanBuilder::scan(TableReference::bare(name), provider_as_source(provider), None)?.build()?;
+        Ok(Self { plan, hidden: 0, table: None })
+    }
+}
+
+impl Binder<'_> {
+    pub(super) async fn load(&mut self, Mention { name, as_of, arguments }: &Mention) -> Result<Source> {
+        if let Some(arguments) = arguments {
+            if as_of.is_some() {
+                invalid!("{name} is a function, and has no versions");
+            }
+            return self.call(name, arguments).await;
+        }
+        if let Some(describe) = described_table(&name.0.clone().into()) {
+            return self.describe(describe).await;
+        }
+        if let (1, None, Some(source)) = (name.0.len(), as_of, self.bound.get(&name.last().to_lowercase())) {
+            return Ok(source.clone());
+        }
+        match (self.resolver.find(name).await?, as_of.as_ref()) {
+            (Found::Table(table), as_of) => {
+                let table = self.travel(table, as_of).await?;
+                self.scan(name.last(), table, self.scan_options.clone()).await
+            }
+            (Found::Metadata(table, part), as_of) => {
+                let table = self.travel(table, as_of).await?;
+                unsupported!("{} has no metadata table '{part}'", table.name)
+            }
+            (Found::View(view), None) => self.view(name, &view).await,
+            (Found::Files { format, path }, None) => {
+                unsupported!("reading {format:?} files at {path} is not supported")
+            }
+            (Found::View(_) | Found::Files { .. }, Some(_)) => invalid!("{name} is not a table, and has no versions"),
+        }
+    }
+
+    async fn describe(&mut self, describe: Describe) -> Result<Source> {
+        unsupported!("{describe:?} is not supported as a subquery")
+    }
+
+    async fn call(&mut self, function: &Name, arguments: &[ast::FunctionArg]) -> Result<Source> {
+        match function.last().to_lowercase().as_str() {
+            "hudi_query" => self.hudi_query(arguments).await,
+            _ => invalid!("there is no table function {function}"),
+        }
+    }
+
+    async fn hudi_query(&mut self, arguments: &[ast::FunctionArg]) -> Result<Source> {
+        let [table, kind] = arguments else { invalid!("hudi_query takes a table and 'snapshot' or 'read_optimized'") };
+        let base_files_only = match self.constant(positional(kind)?).await?.to_string().to_lowercase().as_str() {
+            "snapshot" => false,
+            "read_optimized" => true,
+            other => invalid!("hudi_query takes 'snapshot' or 'read_optimized', not '{other}'"),
+        };
+        let table = self.table_argument(positional(table)?).await?;
+        self.scan("hudi_query", table, ScanOptions { base_files_only, ..self.scan_options.clone() }).await
+    }
+
+    /// The table that an argument of a function or procedure names: in a string, as a path in a string, or bare.
+    pub async fn table_argument(&mut self, argument: &ast::Expr) -> Result<NamedTable> {
+        let name = match argument {
+            ast::Expr::Identifier(only) => Name(vec![only.clone()]),
+            ast::Expr::CompoundIdentifier(parts) => Name(parts.clone()),
+            text => name_in_text(&self.constant(text).await?.to_string()),
+        };
+        self.resolver.table(&name).await.map_err(Error::unplaced)
+    }
+
+    async fn scan(&mut self, label: &str, table: NamedTable, options: ScanOptions) -> Result<Source> {
+        let snapshot = self.snapshot(&table).await?;
+        let system_columns = &snapshot.metadata().system_columns;
+        let extra_columns: Vec<_> = system_columns.iter().map(|column| column.field.clone()).collect();
+        let hidden = extra_columns.len();
+        let scan = TableScan::new(self.session.scan_context(), snapshot, ScanOptions { extra_columns, ..options });
+        Ok(Source { hidden, table: Some(table), ..Source::of(label, Arc::new(scan))? })
+    }
+
+    async fn view(&mut self, name: &Name, view: &View) -> Result<Source> {
+        if self.view_depth == MAX_VIEW_DEPTH {
+            invalid!("the view {name} refers to itself, or views are nested more than {MAX_VIEW_DEPTH} deep");
+        }
+        let (query, resolver) = (parse_query(&view.sql)?, self.resolver.within(view)?);
+        // The view sees neither the statement's namespace nor the names that were bound for it.
+        let outer = (std::mem::replace(&mut self.resolver, resolver), std::mem::take(&mut self.bound));
+        self.view_depth += 1;
+        let plan = Box::pin(self.plan_query(&query)).await;
+        self.view_depth -= 1;
+        (self.resolver, self.bound) = outer;
+
+        let plan = plan.map_err(Error::unplaced)?;
+        let columns = plan.schema().columns();
+        if view.columns.is_empty() {
+            return Ok(Source { plan, hidden: 0, table: None });
+        }
+        if view.columns.len() != columns.len() {
+            invalid!("the view {name} names {} columns, and its query has {}", view.columns.len(), columns.len());
+        }
+        let renamed = columns.into_iter().zip(&view.columns).map(|(column, name)| Expr::from(column).alias(name));
+        Ok(Source { plan: LogicalPlanBuilder::from(plan).project(renamed)?.build()?, hidden: 0, table: None })
+    }
+}
+
+/// Reads text as a table's name, or else as a path.
+pub(crate) fn name_in_text(text: &str) -> Name {
+    parse_name(text).unwrap_or_else(|_| Name(vec![ast::Ident::with_quote('\'', text)]))
+}
+
+pub(crate) fn positional(argument: &ast::FunctionArg) -> Result<&ast::Expr> {
+    match argument {
+        ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(value)) => Ok(value),
+        other => invalid!("the argument {other} must be a plain value"),
+    }
+}

@@ -1,0 +1,195 @@
+//! Binding: from names to tables, each loaded at its version, once.
+//!
+//! A [`Binder`] lives for one statement. It first loads whatever a query mentions, which takes I/O, and then plans
+//! the query, which takes none.
+
+mod load;
+mod names;
+mod version;
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use anylake_sql::ast::{self, Visit};
+use anylake_sql::parse_expression;
+use anylake_table::{Snapshot, Table};
+use datafusion::catalog::TableProvider;
+use datafusion::common::DFSchema;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{Expr, LogicalPlan};
+
+pub(crate) use load::{Mention, Source, name_in_text, positional};
+pub(crate) use names::{Address, Found, NamedTable, Namespace, Resolver};
+pub(crate) use version::{millis_of, version_of};
+
+use crate::scan::{ScanOptions, TableScan};
+use crate::{Error, Result, Session};
+
+/// What each mention in a piece of SQL stands for. A failure counts only if the mention is not that of a common table.
+pub(crate) type Sources = HashMap<Mention, Result<Source>>;
+
+pub(crate) struct Binder<'a> {
+    session: &'a Session,
+    state: SessionState,
+    resolver: Resolver<'a>,
+    scan_options: ScanOptions,
+    snapshots: Vec<(NamedTable, Arc<dyn Snapshot>)>,
+    /// What the caller has bound, by name in lower case.
+    bound: HashMap<String, Source>,
+    read: Vec<NamedTable>,
+    view_depth: usize,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(session: &'a Session) -> Result<Self> {
+        Ok(Self {
+            session,
+            state: session.state()?,
+            resolver: session.resolver(),
+            scan_options: session.scan_options(),
+            snapshots: Vec::new(),
+            bound: HashMap::new(),
+            read: Vec::new(),
+            view_depth: 0,
+        })
+    }
+
+    /// Makes scans report how many files they left out, for `EXPLAIN`.
+    pub fn counting_files(mut self) -> Self {
+        self.scan_options.count_files = true;
+        self
+    }
+
+    /// Loads a table at its version. Within a statement, asking again gives the same snapshot.
+    pub async fn snapshot(&mut self, table: &NamedTable) -> Result<Arc<dyn Snapshot>> {
+        let is_same = |known: &NamedTable| known.at == table.at && is_same_table(&*known.table, &*table.table);
+        if let Some((_, snapshot)) = self.snapshots.iter().find(|(known, _)| is_same(known)) {
+            return Ok(Arc::clone(snapshot));
+        }
+        let snapshot = table.table.snapshot(&table.at).await?;
+        self.snapshots.push((table.clone(), Arc::clone(&snapshot)));
+        Ok(snapshot)
+    }
+
+    /// Makes the one-part `name` stand for `provider`, whose last `hidden` columns `*` leaves out.
+    pub fn bind(&mut self, name: &str, provider: Arc<dyn TableProvider>, hidden: usize) -> Result<()> {
+        self.bound.insert(name.to_lowercase(), Source { hidden, ..Source::of(name, provider)? });
+        Ok(())
+    }
+
+    /// Whether anything planned so far reads rows of `table`, at any version. Names that were bound do not count.
+    pub fn has_read(&self, table: &dyn Table) -> bool {
+        self.read.iter().any(|known| is_same_table(&*known.table, table))
+    }
+
+    /// The plan's schema has the final names and types of the query's columns. Two of them may share a name.
+    pub async fn plan_query(&mut self, query: &ast::Query) -> Result<LogicalPlan> {
+        let sources = self.load_all(query).await;
+        self.stock(sources, ast::Statement::Query(Box::new(query.clone()))).await
+    }
+
+    /// Plans what can follow `FROM`, such as the source of a `MERGE`. Its columns are qualified by its alias or
+    /// name, and the second value says how many of the last ones `*` leaves out.
+    pub async fn plan_table(&mut self, table: &ast::TableFactor) -> Result<(LogicalPlan, usize)> {
+        let mut query = anylake_sql::parse_query("SELECT * FROM t")?;
+        if let ast::SetExpr::Select(select) = &mut *query.body {
+            select.from[0].relation = table.clone();
+        }
+        Ok((self.plan_query(&query).await?, 0))
+    }
+
+    /// Plans an expression over the columns of `schema`. It may hold subqueries, correlated ones too.
+    pub async fn plan_expression(&mut self, expr: &ast::Expr, schema: &DFSchema) -> Result<Expr> {
+        Ok(self
+            .state
+            .create_logical_expr_from_sql_expr(ast::ExprWithAlias { expr: expr.clone(), alias: None }, schema)?)
+    }
+
+    /// Like [`Binder::plan_expression`], for text that is not part of the statement, such as a constraint.
+    pub async fn plan_text(&mut self, text: &str, schema: &DFSchema) -> Result<Expr> {
+        self.plan_expression(&parse_expression(text)?, schema).await.map_err(Error::unplaced)
+    }
+
+    async fn load_all(&mut self, node: &(impl Visit + Sync)) -> Sources {
+        let mut mentions = Mentions(Vec::new());
+        let _ = node.visit(&mut mentions);
+        let mut sources = Sources::new();
+        for mention in mentions.0 {
+            if !sources.contains_key(&mention) {
+                let source = self.load_boxed(&mention).await.map_err(|error| error.at(mention.name.position()));
+                self.read.extend(source.iter().filter_map(|source| source.table.clone()));
+                sources.insert(mention, source);
+            }
+        }
+        sources
+    }
+
+    /// Loading plans version clauses and views, which load in turn.
+    fn load_boxed<'b>(&'b mut self, mention: &'b Mention) -> futures::future::BoxFuture<'b, Result<Source>> {
+        Box::pin(self.load(mention))
+    }
+
+    async fn stock(&mut self, sources: Sources, mut statement: ast::Statement) -> Result<LogicalPlan> {
+        let mut state = self.state.clone();
+        state.register_relation_planner(Arc::new(Stock(std::sync::Mutex::new(sources))))?;
+        let _ = ast::VisitMut::visit(&mut statement, &mut Stock(Default::default()));
+        Ok(state.statement_to_plan(datafusion::sql::parser::Statement::Statement(Box::new(statement))).await?)
+    }
+}
+
+#[derive(Debug)]
+struct Stock(std::sync::Mutex<Sources>);
+
+impl ast::VisitorMut for Stock {
+    type Break = ();
+}
+
+use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
+impl RelationPlanner for Stock {
+    fn plan_relation(
+        &self,
+        relation: ast::TableFactor,
+        _: &mut dyn RelationPlannerContext,
+    ) -> datafusion::error::Result<RelationPlanning> {
+        let sources = self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        Ok(match (Mention::of(&relation).and_then(|mention| sources.get(&mention)), &relation) {
+            (Some(Ok(source)), ast::TableFactor::Table { alias, .. }) => {
+                RelationPlanning::Planned(Box::new(PlannedRelation::new(source.plan.clone(), alias.clone())))
+            }
+            _ => RelationPlanning::Original(Box::new(relation)),
+        })
+    }
+}
+
+impl Session {
+    /// The current version of a table, for a `SessionContext` of the caller's own. `name` may also be a path.
+    pub async fn table(&self, name: &str) -> Result<Arc<dyn TableProvider>> {
+        self.provider(&name_in_text(name)).await.map_err(Error::unplaced)
+    }
+
+    /// Like [`Session::table`], for text that is a path whatever it looks like.
+    pub async fn table_at(&self, path: &str) -> Result<Arc<dyn TableProvider>> {
+        self.provider(&anylake_sql::Name(vec![ast::Ident::with_quote('\'', path)])).await
+    }
+
+    async fn provider(&self, name: &anylake_sql::Name) -> Result<Arc<dyn TableProvider>> {
+        let NamedTable { table, at, .. } = self.resolver().table(name).await?;
+        Ok(Arc::new(TableScan::new(self.scan_context(), table.snapshot(&at).await?, self.scan_options())))
+    }
+}
+
+fn is_same_table(one: &dyn Table, other: &dyn Table) -> bool {
+    (one.format(), one.location()) == (other.format(), other.location())
+}
+
+struct Mentions(Vec<Mention>);
+
+impl ast::Visitor for Mentions {
+    type Break = ();
+
+    fn pre_visit_table_factor(&mut self, factor: &ast::TableFactor) -> ControlFlow<()> {
+        self.0.extend(Mention::of(factor));
+        ControlFlow::Continue(())
+    }
+}

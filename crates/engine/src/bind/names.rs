@@ -1,0 +1,223 @@
+//! What a name stands for.
+
+use std::sync::Arc;
+
+use anylake_catalog::{Catalog, Entry, TableName, View, Warehouse};
+use anylake_sql::Name;
+use anylake_storage::Location;
+use anylake_table::{At, Error, Format, Table, invalid};
+use itertools::Itertools;
+
+use crate::{Result, Session};
+
+/// The formats of plain files, which can stand before a path as a table format can.
+const FILE_FORMATS: [&str; 3] = ["parquet", "csv", "json"];
+
+/// A namespace of a catalog, which need not exist.
+#[derive(Clone, Debug)]
+pub(crate) struct Namespace {
+    pub catalog_name: String,
+    pub catalog: Arc<dyn Catalog>,
+    pub name: String,
+}
+
+/// Where a name points, whether or not anything is there.
+#[derive(Clone, Debug)]
+pub(crate) enum Address {
+    Catalog(Namespace, TableName),
+    /// ``delta.`path` ``
+    Path(Arc<dyn Format>, Location),
+    /// ``parquet.`path` ``, with the format in lower case, or a bare `'path'`.
+    Files {
+        format: Option<String>,
+        path: String,
+    },
+}
+
+/// A table, at the branch or tag that its name gave.
+#[derive(Clone, Debug)]
+pub(crate) struct NamedTable {
+    /// For messages: `namespace.table` as the catalog spells it, or the path.
+    pub name: String,
+    pub table: Arc<dyn Table>,
+    pub at: At,
+}
+
+/// What is there.
+#[derive(Clone, Debug)]
+pub(crate) enum Found {
+    Table(NamedTable),
+    View(View),
+    /// `t.history`, with the last part in lower case. It is yet to be seen whether the table has such a thing.
+    Metadata(NamedTable, String),
+    /// Files that are no table. They may not exist.
+    Files {
+        format: Option<String>,
+        path: String,
+    },
+}
+
+/// Looks names up, starting from one namespace.
+#[derive(Clone, Debug)]
+pub(crate) struct Resolver<'a> {
+    session: &'a Session,
+    home: Namespace,
+}
+
+impl Session {
+    pub(crate) fn resolver(&self) -> Resolver<'_> {
+        Resolver { session: self, home: self.current_namespace() }
+    }
+}
+
+impl Resolver<'_> {
+    /// The resolver for the names in a view's query.
+    pub(super) fn within(&self, view: &View) -> Result<Self> {
+        Ok(Self { session: self.session, home: self.namespace_in(&view.catalog, &view.namespace)? })
+    }
+
+    /// Reads `namespace` or `catalog.namespace`.
+    pub fn namespace(&self, name: &Name) -> Result<Namespace> {
+        self.namespace_of(&name.parts()).map_err(|error| error.at(name.position()))
+    }
+
+    /// Like [`Resolver::namespace`], for one that must exist. A catalog's name stands for its default namespace.
+    pub async fn existing_namespace(&self, name: &Name) -> Result<Namespace> {
+        let namespace = self.namespace(name)?;
+        if let Some((stored, _)) = namespace.catalog.namespace(&namespace.name).await? {
+            return Ok(Namespace { name: stored, ..namespace });
+        }
+        let as_catalog = name.0.len() == 1 && self.session.catalogs().contains_key(&name.last().to_lowercase());
+        if as_catalog {
+            return self.namespace_in(name.last(), Warehouse::DEFAULT_NAMESPACE);
+        }
+        Err(missing(name, format!("the namespace {name} does not exist; SHOW NAMESPACES lists those that do")))
+    }
+
+    /// Where `name` points. This is for statements that create, drop and rename; the others want [`Resolver::find`].
+    pub async fn address(&self, name: &Name) -> Result<Address> {
+        if let Some(path) = name.as_path() {
+            return Ok(Address::Files { format: None, path: path.to_string() });
+        }
+        if let Some(address) = self.path_address(name).await? {
+            return Ok(address);
+        }
+        let parts = name.parts();
+        let namespace = self.namespace_of(&parts[..parts.len() - 1]).map_err(|error| error.at(name.position()))?;
+        let table = TableName::new(&namespace.name, name.last());
+        Ok(Address::Catalog(namespace, table))
+    }
+
+    /// The table that `name` stands for. Anything else is an error.
+    pub async fn table(&self, name: &Name) -> Result<NamedTable> {
+        let what = match self.find(name).await? {
+            Found::Table(table) => return Ok(table),
+            Found::View(_) => "a view",
+            Found::Metadata(..) => "a metadata table",
+            Found::Files { .. } => "a path with no table metadata",
+        };
+        Err(crate::Error::from(Error::Invalid(format!("this needs a table, and {name} is {what}"))).at(name.position()))
+    }
+
+    /// What `name` stands for: a temporary view, else what the whole name points at, else a part of a table.
+    pub async fn find(&self, name: &Name) -> Result<Found> {
+        if name.0.len() == 1
+            && let Some((_, view)) = self.session.temporary_views().get(&name.last().to_lowercase())
+        {
+            return Ok(Found::View(view.clone()));
+        }
+        let address = self.address(name).await;
+        if let Ok(address) = &address
+            && let Some(found) = self.open(address).await?
+        {
+            return Ok(found);
+        }
+        let owner = Name(name.0[..name.0.len() - 1].to_vec());
+        let owner = if owner.0.is_empty() { None } else { self.address(&owner).await.ok() };
+        if let Some(owner) = &owner
+            && let Some(Found::Table(table)) = self.open(owner).await?
+        {
+            return Ok(part_of(table, name.last()));
+        }
+        match (address, owner) {
+            (Ok(address), _) | (Err(_), Some(address)) => Err(missing(name, nothing_at(&address))),
+            (Err(error), None) => Err(error),
+        }
+    }
+
+    async fn open(&self, address: &Address) -> Result<Option<Found>> {
+        let (environment, formats) = (self.session.environment(), self.session.formats());
+        let found = |name: String, table| Found::Table(NamedTable { name, table, at: At::Latest });
+        let by_path = |table: Arc<dyn Table>| found(table.location().to_string(), table);
+        Ok(match address {
+            Address::Catalog(namespace, name) => namespace.catalog.load(name).await?.map(|loaded| match loaded {
+                (stored, Entry::Table(table)) => found(stored.to_string(), table),
+                (_, Entry::View(view)) => Found::View(view),
+            }),
+            Address::Path(format, location) => format.open(environment, location).await?.map(by_path),
+            Address::Files { format, path } => {
+                let table = match format {
+                    Some(_) => None,
+                    None => formats.detect(environment, &Location::parse(path)?).await?,
+                };
+                table.map(by_path).or_else(|| Some(Found::Files { format: format.clone(), path: path.clone() }))
+            }
+        })
+    }
+
+    /// ``delta.`t` `` is a path unless it has no slash and there is a namespace called `delta`.
+    async fn path_address(&self, name: &Name) -> Result<Option<Address>> {
+        let Some((format, path)) = name.as_format_and_path() else { return Ok(None) };
+        let (format, has_slash) = (format.to_lowercase(), path.contains('/'));
+        let is_file_format = FILE_FORMATS.contains(&format.as_str());
+        let is_format = is_file_format || self.session.formats().find(&format).is_some();
+        if !has_slash && (!is_format || self.home.catalog.namespace(&format).await?.is_some()) {
+            return Ok(None);
+        }
+        Ok(Some(match is_file_format {
+            true => Address::Files { format: Some(format), path: path.to_string() },
+            false => Address::Path(self.session.formats().get(&format)?, Location::parse(path)?),
+        }))
+    }
+
+    fn namespace_of(&self, parts: &[&str]) -> Result<Namespace> {
+        match parts {
+            [] => Ok(self.home.clone()),
+            [name] => Ok(Namespace { name: name.to_string(), ..self.home.clone() }),
+            [catalog, name] => self.namespace_in(catalog, name),
+            _ => invalid!("{} has too many parts for a namespace; write [catalog.]namespace", parts.join(".")),
+        }
+    }
+
+    fn namespace_in(&self, catalog: &str, name: &str) -> Result<Namespace> {
+        let catalogs = self.session.catalogs();
+        let (catalog_name, catalog) = catalogs.get_key_value(&catalog.to_lowercase()).ok_or_else(|| {
+            Error::NotFound(format!(
+                "there is no catalog '{catalog}'; the catalogs are: {}",
+                catalogs.keys().join(", ")
+            ))
+        })?;
+        Ok(Namespace { catalog_name: catalog_name.clone(), catalog: Arc::clone(catalog), name: name.to_string() })
+    }
+}
+
+fn nothing_at(address: &Address) -> String {
+    match address {
+        Address::Catalog(_, name) => format!("the table {name} does not exist; SHOW TABLES lists those that do"),
+        Address::Path(format, location) => format!("there is no {} table at {location}", format.name()),
+        Address::Files { path, .. } => format!("there is no table at {path}"),
+    }
+}
+
+fn part_of(table: NamedTable, part: &str) -> Found {
+    let after =
+        |prefix: &str| part.split_at_checked(prefix.len()).filter(|(head, _)| head.eq_ignore_ascii_case(prefix));
+    match after("branch_").or(after("tag_")) {
+        Some((_, name)) => Found::Table(NamedTable { at: At::Ref(name.to_string()), ..table }),
+        None => Found::Metadata(table, part.to_lowercase()),
+    }
+}
+
+fn missing(name: &Name, message: String) -> crate::Error {
+    crate::Error::from(Error::NotFound(message)).at(name.position())
+}

@@ -1,0 +1,95 @@
+//! Hands each kind of statement to the module that runs it.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use anylake_sql::{Explain, Name, Set, Statement, with_deep_stack};
+use anylake_table::unsupported;
+use arrow::array::StringArray;
+use datafusion::logical_expr::LogicalPlanBuilder;
+
+use crate::bind::Binder;
+use crate::settings::Settings;
+use crate::{Error, Result, Rows, Session, rows};
+
+impl Session {
+    /// Runs one statement. A write has committed when this returns; a query runs as its rows are read.
+    pub async fn sql(&self, text: &str) -> Result<Rows> {
+        let mut running = Box::pin(async {
+            let statement =
+                anylake_sql::parse(text).map_err(|error| Error::Syntax(error.message).at(error.position))?;
+            self.run(statement).await
+        });
+        // Planning recurses as deep as the statement nests, which the caller's own stack may not bear.
+        poll_fn(|context| with_deep_stack(|| running.as_mut().poll(context))).await
+    }
+
+    async fn run(&self, statement: Statement) -> Result<Rows> {
+        if statement.writes() {
+            self.check_writable()?;
+        }
+        match statement {
+            Statement::Query(query) => self.execute(&Binder::new(self)?.plan_query(&query).await?).await,
+            Statement::Explain(explain) => self.explain(explain).await,
+            Statement::Use(name) => self.use_namespace(&name).await,
+            Statement::Set(set) => self.set(set),
+
+            Statement::Insert(_) => unsupported!("INSERT is not supported"),
+            Statement::Update(_) => unsupported!("UPDATE is not supported"),
+            Statement::Delete(_) => unsupported!("DELETE is not supported"),
+            Statement::Truncate(_) => unsupported!("TRUNCATE is not supported"),
+            Statement::Merge(_) => unsupported!("MERGE is not supported"),
+
+            Statement::Restore(_) => unsupported!("RESTORE is not supported"),
+            Statement::Optimize(_) => unsupported!("OPTIMIZE is not supported"),
+            Statement::Vacuum(_) => unsupported!("VACUUM is not supported"),
+            Statement::CheckTable(_) => unsupported!("CHECK TABLE is not supported"),
+            Statement::Call(call) => unsupported!("there is no procedure '{}'", call.procedure),
+
+            Statement::CreateTable(_) => unsupported!("CREATE TABLE is not supported"),
+            Statement::AlterTable(_) => unsupported!("ALTER TABLE is not supported"),
+            Statement::DropTable(_) => unsupported!("DROP TABLE is not supported"),
+            Statement::CreateNamespace(_) => unsupported!("CREATE NAMESPACE is not supported"),
+            Statement::DropNamespace(_) => unsupported!("DROP NAMESPACE is not supported"),
+            Statement::CreateView(_) => unsupported!("CREATE VIEW is not supported"),
+            Statement::DropView(_) => unsupported!("DROP VIEW is not supported"),
+            Statement::Show(_) => unsupported!("SHOW is not supported"),
+            Statement::Describe(_) => unsupported!("DESCRIBE is not supported"),
+            Statement::Copy(_) => unsupported!("COPY is not supported"),
+        }
+    }
+
+    async fn explain(&self, Explain { analyze, verbose, statement }: Explain) -> Result<Rows> {
+        let Statement::Query(query) = *statement else {
+            unsupported!("EXPLAIN takes only a query; explain a SELECT with the same tables and conditions");
+        };
+        let plan = Binder::new(self)?.counting_files().plan_query(&query).await?;
+        self.execute(&LogicalPlanBuilder::from(plan).explain(verbose, analyze)?.build()?).await
+    }
+
+    async fn use_namespace(&self, name: &Name) -> Result<Rows> {
+        self.set_current_namespace(self.resolver().existing_namespace(name).await?);
+        Ok(rows::none())
+    }
+
+    fn set(&self, set: Set) -> Result<Rows> {
+        match set {
+            Set::Assign { key, value } => self.settings_mut().set(&key, &value)?,
+            Set::Reset(Some(key)) => self.settings_mut().reset(&key)?,
+            Set::Reset(None) => *self.settings_mut() = Settings::default(),
+            Set::Show(Some(key)) => {
+                return show_settings(vec![self.settings().get(&key, self.state()?.config_options())?]);
+            }
+            Set::Show(None) => return show_settings(self.settings().list()),
+        }
+        Ok(rows::none())
+    }
+}
+
+fn show_settings(settings: Vec<(String, String)>) -> Result<Rows> {
+    let (keys, values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
+    rows::of_columns([
+        ("key", Arc::new(StringArray::from(keys)) as _),
+        ("value", Arc::new(StringArray::from(values)) as _),
+    ])
+}

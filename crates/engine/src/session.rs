@@ -1,0 +1,168 @@
+//! A session: its catalogs, its settings, and the DataFusion state in which its statements run.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anylake_catalog::{Catalog, Formats, View, Warehouse};
+use anylake_storage::{Location, Storage};
+use anylake_table::{Environment, Format, invalid};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::execute_stream;
+use datafusion::prelude::SessionConfig;
+
+use crate::bind::Namespace;
+use crate::scan::{ScanContext, ScanOptions};
+use crate::settings::Settings;
+use crate::{Result, Rows, dialect, memory};
+
+/// The name of the directory warehouse.
+const BUILT_IN_CATALOG: &str = "lake";
+
+/// What is fixed for the life of a session.
+#[derive(Clone, Debug)]
+pub struct SessionOptions {
+    pub warehouse: String,
+    /// The first is the default for new tables.
+    pub formats: Vec<Arc<dyn Format>>,
+    /// By default, one for each core.
+    pub threads: Option<usize>,
+    /// In bytes. By default, a share of the machine's memory.
+    pub memory_limit: Option<usize>,
+    pub read_only: bool,
+}
+
+/// Runs statements. A clone is the same session.
+#[derive(Clone, Debug)]
+pub struct Session(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    environment: Environment,
+    formats: Formats,
+    catalogs: BTreeMap<String, Arc<dyn Catalog>>,
+    read_only: bool,
+    /// Before the settings are applied.
+    state: SessionState,
+    settings: Mutex<Settings>,
+    namespace: Mutex<Namespace>,
+    temporary_views: Mutex<TemporaryViews>,
+}
+
+/// By name in lower case: the name as it was written, and the view.
+pub(crate) type TemporaryViews = BTreeMap<String, (String, View)>;
+
+impl Session {
+    /// Touches no table and no catalog.
+    pub fn new(options: SessionOptions) -> Result<Self> {
+        let storage = if options.read_only { Storage::default().read_only() } else { Storage::default() };
+        let (environment, formats) = (Environment::new(storage), Formats::new(options.formats.clone()));
+        let root = Location::parse(&options.warehouse)?;
+        let catalog: Arc<dyn Catalog> = Arc::new(Warehouse::new(environment.clone(), formats.clone(), root));
+        let namespace = Namespace {
+            catalog_name: BUILT_IN_CATALOG.to_string(),
+            catalog: Arc::clone(&catalog),
+            name: Warehouse::DEFAULT_NAMESPACE.to_string(),
+        };
+        Ok(Self(Arc::new(Shared {
+            environment,
+            formats,
+            catalogs: BTreeMap::from([(BUILT_IN_CATALOG.to_string(), catalog)]),
+            read_only: options.read_only,
+            state: base_state(&options)?,
+            settings: Mutex::default(),
+            namespace: Mutex::new(namespace),
+            temporary_views: Mutex::default(),
+        })))
+    }
+
+    /// The name of the namespace in which unqualified names are looked up.
+    pub fn namespace_name(&self) -> String {
+        self.current_namespace().name
+    }
+
+    pub(crate) fn current_namespace(&self) -> Namespace {
+        lock(&self.0.namespace).clone()
+    }
+
+    pub(crate) fn set_current_namespace(&self, namespace: Namespace) {
+        *lock(&self.0.namespace) = namespace;
+    }
+
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.0.environment
+    }
+
+    pub(crate) fn formats(&self) -> &Formats {
+        &self.0.formats
+    }
+
+    /// By name in lower case.
+    pub(crate) fn catalogs(&self) -> &BTreeMap<String, Arc<dyn Catalog>> {
+        &self.0.catalogs
+    }
+
+    pub(crate) fn temporary_views(&self) -> MutexGuard<'_, TemporaryViews> {
+        lock(&self.0.temporary_views)
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        lock(&self.0.settings).clone()
+    }
+
+    pub(crate) fn settings_mut(&self) -> MutexGuard<'_, Settings> {
+        lock(&self.0.settings)
+    }
+
+    /// The dispatcher calls this for each statement that always writes; a procedure that writes calls it itself.
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        if self.0.read_only {
+            invalid!("this statement writes, and the session is read-only");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn scan_context(&self) -> ScanContext {
+        ScanContext { environment: self.environment().clone(), formats: self.formats().iter().cloned().collect() }
+    }
+
+    /// How the settings say that tables are to be read.
+    pub(crate) fn scan_options(&self) -> ScanOptions {
+        let Settings { zone, pruning, .. } = self.settings();
+        ScanOptions { zone, pruning, ..ScanOptions::default() }
+    }
+
+    /// The state in which to plan and run one statement. Its clock stands at this moment.
+    pub(crate) fn state(&self) -> Result<SessionState> {
+        let mut state = self.0.state.clone();
+        self.settings().apply(state.config_mut().options_mut())?;
+        state.mark_start_execution();
+        Ok(state)
+    }
+
+    /// Optimises and starts a plan.
+    pub(crate) async fn execute(&self, plan: &LogicalPlan) -> Result<Rows> {
+        let state = self.state()?;
+        Ok(execute_stream(state.create_physical_plan(plan).await?, state.task_ctx())?)
+    }
+}
+
+fn base_state(options: &SessionOptions) -> Result<SessionState> {
+    if options.threads == Some(0) || options.memory_limit == Some(0) {
+        invalid!("the number of threads and the memory limit must be above zero");
+    }
+    let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
+    if let Some(threads) = options.threads {
+        config = config.with_target_partitions(threads);
+    }
+    let pool = memory::pool(options.memory_limit.unwrap_or_else(memory::default_limit));
+    let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc()?;
+    let builder = SessionStateBuilder::new_with_default_features().with_config(config).with_runtime_env(runtime);
+    Ok(dialect::install(builder).build())
+}
+
+/// Each value is valid between any two assignments, so a panic elsewhere does not spoil it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,128 @@
+//! What `SET` changes.
+
+use std::collections::BTreeMap;
+
+use anylake_sql::Set;
+use anylake_table::{Error, UTC, invalid};
+use arrow::array::timezone::Tz;
+use datafusion::config::ConfigOptions;
+use itertools::Itertools;
+
+use crate::Result;
+
+const PRUNING: &str = "anylake.pruning";
+const RETENTION_CHECK: &str = "anylake.retention_check";
+const DROP_INDEXES: &str = "anylake.hudi.drop_indexes";
+const COMMIT_RETRIES: &str = "anylake.commit_retries";
+const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
+const DATAFUSION_ZONE: &str = "datafusion.execution.time_zone";
+
+/// A session's settings, as they were when a statement began.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    /// Whether statistics may skip data. It never changes a result.
+    pub pruning: bool,
+    /// Whether a retention that may break running readers and writers is refused.
+    pub retention_check: bool,
+    /// Whether a write may drop indexes that anylake does not maintain.
+    pub drop_indexes: bool,
+    /// How often a statement that conflicts with another writer is run again.
+    pub commit_retries: usize,
+    /// Whether `INSERT OVERWRITE` replaces only the partitions that it has rows for.
+    pub dynamic_overwrite: bool,
+    pub zone: String,
+    /// The `datafusion.*` options that were set.
+    datafusion: BTreeMap<String, String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            pruning: true,
+            retention_check: true,
+            drop_indexes: false,
+            commit_retries: 20,
+            dynamic_overwrite: false,
+            zone: UTC.to_string(),
+            datafusion: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// Our own settings and the `datafusion.*` options that were set, with their values.
+    pub fn list(&self) -> Vec<(String, String)> {
+        let own = [
+            (COMMIT_RETRIES, self.commit_retries.to_string()),
+            (DROP_INDEXES, self.drop_indexes.to_string()),
+            (PRUNING, self.pruning.to_string()),
+            (RETENTION_CHECK, self.retention_check.to_string()),
+            (Set::TIME_ZONE, self.zone.clone()),
+            (OVERWRITE_MODE, if self.dynamic_overwrite { "dynamic" } else { "static" }.to_string()),
+        ];
+        own.into_iter().map(|(key, value)| (key.to_string(), value)).chain(self.datafusion.clone()).collect()
+    }
+
+    /// A setting's own spelling and its value. `options` are those in force.
+    pub fn get(&self, key: &str, options: &ConfigOptions) -> Result<(String, String)> {
+        let datafusion = options.entries().into_iter().map(|entry| (entry.key, entry.value.unwrap_or_default()));
+        let found = self.list().into_iter().chain(datafusion).find(|(known, _)| known.eq_ignore_ascii_case(key));
+        found.ok_or_else(|| {
+            let own = Self::default().list().into_iter().map(|(key, _)| key).join(", ");
+            Error::NotFound(format!("there is no setting '{key}'; the settings are {own} and datafusion.*")).into()
+        })
+    }
+
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let mut options = ConfigOptions::new();
+        let (key, _) = self.get(key, &options)?;
+        let choose = |no: &str, yes: &str| match value.to_lowercase() {
+            choice if choice == no || choice == yes => Ok(choice == yes),
+            _ => Err(Error::Invalid(format!("{key} is {yes} or {no}, not '{value}'"))),
+        };
+        match key.as_str() {
+            PRUNING => self.pruning = choose("false", "true")?,
+            RETENTION_CHECK => self.retention_check = choose("false", "true")?,
+            DROP_INDEXES => self.drop_indexes = choose("false", "true")?,
+            OVERWRITE_MODE => self.dynamic_overwrite = choose("static", "dynamic")?,
+            COMMIT_RETRIES => match value.parse() {
+                Ok(count) => self.commit_retries = count,
+                Err(_) => invalid!("{key} is a whole number from 0 up, not '{value}'"),
+            },
+            Set::TIME_ZONE | DATAFUSION_ZONE => self.zone = time_zone(value)?,
+            _ if key.starts_with("datafusion.sql_parser.") || key.starts_with("datafusion.catalog.") => {
+                invalid!("{key} has no effect: anylake parses SQL and finds tables itself")
+            }
+            _ => {
+                options.set(&key, value)?;
+                self.datafusion.insert(key, value.to_string());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn reset(&mut self, key: &str) -> Result<()> {
+        let (key, default) = Self::default().get(key, &ConfigOptions::new())?;
+        match key.as_str() {
+            DATAFUSION_ZONE => self.set(&key, UTC)?,
+            _ if key.starts_with("datafusion.") => drop(self.datafusion.remove(&key)),
+            _ => self.set(&key, &default)?,
+        }
+        Ok(())
+    }
+
+    pub fn apply(&self, options: &mut ConfigOptions) -> Result<()> {
+        options.execution.time_zone = Some(self.zone.clone());
+        Ok(self.datafusion.iter().try_for_each(|(key, value)| options.set(key, value))?)
+    }
+}
+
+fn time_zone(name: &str) -> Result<String> {
+    if name.eq_ignore_ascii_case(UTC) || name == "Z" {
+        return Ok(UTC.to_string());
+    }
+    if name.parse::<Tz>().is_err() {
+        invalid!("there is no time zone '{name}'; use a name such as 'Europe/Paris' or an offset such as '+02:00'");
+    }
+    Ok(name.to_string())
+}
