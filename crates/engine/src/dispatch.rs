@@ -10,7 +10,7 @@ use datafusion::logical_expr::LogicalPlanBuilder;
 
 use crate::bind::Binder;
 use crate::settings::Settings;
-use crate::{Error, Result, Rows, Session, rows};
+use crate::{Error, Result, Rows, Session, ddl, external, inspect, rows};
 
 impl Session {
     /// Runs one statement. A write has committed when this returns; a query runs as its rows are read.
@@ -48,14 +48,15 @@ impl Session {
 
             Statement::CreateTable(_) => unsupported!("CREATE TABLE is not supported"),
             Statement::AlterTable(_) => unsupported!("ALTER TABLE is not supported"),
-            Statement::DropTable(_) => unsupported!("DROP TABLE is not supported"),
-            Statement::CreateNamespace(_) => unsupported!("CREATE NAMESPACE is not supported"),
-            Statement::DropNamespace(_) => unsupported!("DROP NAMESPACE is not supported"),
-            Statement::CreateView(_) => unsupported!("CREATE VIEW is not supported"),
-            Statement::DropView(_) => unsupported!("DROP VIEW is not supported"),
-            Statement::Show(_) => unsupported!("SHOW is not supported"),
-            Statement::Describe(_) => unsupported!("DESCRIBE is not supported"),
-            Statement::Copy(_) => unsupported!("COPY is not supported"),
+            Statement::DropTable(table) => ddl::drop_table(self, table).await.map(|()| rows::none()),
+            Statement::CreateNamespace(new) => ddl::create_namespace(self, new).await.map(|()| rows::none()),
+            Statement::DropNamespace(old) => ddl::drop_namespace(self, old).await.map(|()| rows::none()),
+            Statement::CreateView(view) => ddl::create_view(self, view).await.map(|()| rows::none()),
+            Statement::DropView(view) => ddl::drop_view(self, view).await.map(|()| rows::none()),
+
+            Statement::Show(show) => inspect::show(self, &show).await,
+            Statement::Describe(describe) => inspect::describe(self, &describe).await.map(rows::of_batch),
+            Statement::Copy(copy) => external::copy(self, &copy).await,
         }
     }
 

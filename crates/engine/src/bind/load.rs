@@ -3,16 +3,19 @@
 use std::sync::Arc;
 
 use anylake_catalog::View;
-use anylake_sql::{AsOf, Describe, Name, ast, described_table, parse_name, parse_query};
-use anylake_table::{invalid, unsupported};
+use anylake_sql::{AsOf, Name, ast, described_table, parse_name, parse_query};
+use anylake_storage::Location;
+use anylake_table::invalid;
+use arrow::array::RecordBatch;
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
-use datafusion::datasource::provider_as_source;
+use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 
 use super::{Binder, Found, NamedTable};
+use crate::external::{self, FileKind};
 use crate::scan::{ScanOptions, TableScan};
-use crate::{Error, Result};
+use crate::{Error, Result, inspect};
 
 /// How deep views may be built on views. Only a cycle is likely to reach it.
 const MAX_VIEW_DEPTH: usize = 32;
@@ -49,6 +52,10 @@ impl Source {
         let plan = LogicalPlanBuilder::scan(TableReference::bare(name), provider_as_source(provider), None)?.build()?;
         Ok(Self { plan, hidden: 0, table: None })
     }
+
+    fn of_batch(name: &str, batch: RecordBatch) -> Result<Self> {
+        Self::of(name, Arc::new(MemTable::try_new(batch.schema(), vec![vec![batch]])?))
+    }
 }
 
 impl Binder<'_> {
@@ -60,7 +67,7 @@ impl Binder<'_> {
             return self.call(name, arguments).await;
         }
         if let Some(describe) = described_table(&name.0.clone().into()) {
-            return self.describe(describe).await;
+            return Source::of_batch("description", inspect::describe(self.session, &describe).await?);
         }
         if let (1, None, Some(source)) = (name.0.len(), as_of, self.bound.get(&name.last().to_lowercase())) {
             return Ok(source.clone());
@@ -72,18 +79,29 @@ impl Binder<'_> {
             }
             (Found::Metadata(table, part), as_of) => {
                 let table = self.travel(table, as_of).await?;
-                unsupported!("{} has no metadata table '{part}'", table.name)
+                self.metadata_table(&table, &part).await
             }
             (Found::View(view), None) => self.view(name, &view).await,
-            (Found::Files { format, path }, None) => {
-                unsupported!("reading {format:?} files at {path} is not supported")
-            }
+            (Found::Files { format, path }, None) => self.files(format, &path).await,
             (Found::View(_) | Found::Files { .. }, Some(_)) => invalid!("{name} is not a table, and has no versions"),
         }
     }
 
-    async fn describe(&mut self, describe: Describe) -> Result<Source> {
-        unsupported!("{describe:?} is not supported as a subquery")
+    async fn metadata_table(&mut self, table: &NamedTable, part: &str) -> Result<Source> {
+        let (snapshot, zone) = (self.snapshot(table).await?, &self.scan_options.zone);
+        match inspect::metadata_table(self.session.environment(), &*table.table, &*snapshot, part, zone).await? {
+            Some(batch) => Source::of_batch(part, batch),
+            None => Err(anylake_table::Error::NotFound(format!(
+                "{} has no metadata table '{part}'; every table has history, snapshots, files and partitions",
+                table.name
+            ))
+            .into()),
+        }
+    }
+
+    async fn files(&self, kind: Option<FileKind>, path: &str) -> Result<Source> {
+        let (context, options) = (self.session.scan_context(), self.scan_options.clone());
+        Source::of(path, external::open(&self.state, &context, kind, &Location::parse(path)?, options).await?)
     }
 
     async fn call(&mut self, function: &Name, arguments: &[ast::FunctionArg]) -> Result<Source> {

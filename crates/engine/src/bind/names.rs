@@ -8,10 +8,8 @@ use anylake_storage::Location;
 use anylake_table::{At, Error, Format, Table, invalid};
 use itertools::Itertools;
 
+use crate::external::FileKind;
 use crate::{Result, Session};
-
-/// The formats of plain files, which can stand before a path as a table format can.
-const FILE_FORMATS: [&str; 3] = ["parquet", "csv", "json"];
 
 /// A namespace of a catalog, which need not exist.
 #[derive(Clone, Debug)]
@@ -27,9 +25,9 @@ pub(crate) enum Address {
     Catalog(Namespace, TableName),
     /// ``delta.`path` ``
     Path(Arc<dyn Format>, Location),
-    /// ``parquet.`path` ``, with the format in lower case, or a bare `'path'`.
+    /// ``parquet.`path` ``, or a bare `'path'`.
     Files {
-        format: Option<String>,
+        format: Option<FileKind>,
         path: String,
     },
 }
@@ -52,7 +50,7 @@ pub(crate) enum Found {
     Metadata(NamedTable, String),
     /// Files that are no table. They may not exist.
     Files {
-        format: Option<String>,
+        format: Option<FileKind>,
         path: String,
     },
 }
@@ -160,7 +158,7 @@ impl Resolver<'_> {
                     Some(_) => None,
                     None => formats.detect(environment, &Location::parse(path)?).await?,
                 };
-                table.map(by_path).or_else(|| Some(Found::Files { format: format.clone(), path: path.clone() }))
+                table.map(by_path).or_else(|| Some(Found::Files { format: *format, path: path.clone() }))
             }
         })
     }
@@ -169,14 +167,14 @@ impl Resolver<'_> {
     async fn path_address(&self, name: &Name) -> Result<Option<Address>> {
         let Some((format, path)) = name.as_format_and_path() else { return Ok(None) };
         let (format, has_slash) = (format.to_lowercase(), path.contains('/'));
-        let is_file_format = FILE_FORMATS.contains(&format.as_str());
-        let is_format = is_file_format || self.session.formats().find(&format).is_some();
+        let file_kind = FileKind::named(&format);
+        let is_format = file_kind.is_some() || self.session.formats().find(&format).is_some();
         if !has_slash && (!is_format || self.home.catalog.namespace(&format).await?.is_some()) {
             return Ok(None);
         }
-        Ok(Some(match is_file_format {
-            true => Address::Files { format: Some(format), path: path.to_string() },
-            false => Address::Path(self.session.formats().get(&format)?, Location::parse(path)?),
+        Ok(Some(match file_kind {
+            Some(_) => Address::Files { format: file_kind, path: path.to_string() },
+            None => Address::Path(self.session.formats().get(&format)?, Location::parse(path)?),
         }))
     }
 

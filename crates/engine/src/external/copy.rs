@@ -8,6 +8,7 @@ use anylake_catalog::Formats;
 use anylake_sql::CopyTo;
 use anylake_storage::Location;
 use anylake_table::{Environment, Error, Field, Type, invalid, unsupported};
+use arrow::compute::concat_batches;
 use arrow::datatypes::DataType;
 use datafusion::datasource::file_format::csv::CsvFormatFactory;
 use datafusion::datasource::file_format::json::JsonFormatFactory;
@@ -21,18 +22,20 @@ use futures::TryStreamExt;
 
 use super::hive;
 use super::kind::{Extensions, FileKind};
-use crate::Result;
+use crate::bind::Binder;
 use crate::scan::ScanContext;
+use crate::{Result, Rows, Session, rows};
 
-/// The plan that writes the rows of `query` as `copy` says.
-///
 /// A path with an extension is one file, which replaces any other once it is complete. Any other is a new folder.
-pub(crate) async fn plan_copy(
-    context: &ScanContext,
-    runtime: &RuntimeEnv,
-    copy: &CopyTo,
-    query: LogicalPlan,
-) -> Result<LogicalPlan> {
+pub(crate) async fn copy(session: &Session, copy: &CopyTo) -> Result<Rows> {
+    let query = Binder::new(session)?.plan_query(&copy.query).await?;
+    let plan = plan(&session.scan_context(), session.state()?.runtime_env(), copy, query).await?;
+    // The files are written as the result is read, and a write has to be over when its statement returns.
+    let counts: Vec<_> = session.execute(&plan).await?.try_collect().await?;
+    Ok(rows::of_batch(concat_batches(plan.schema().inner(), &counts)?))
+}
+
+async fn plan(context: &ScanContext, runtime: &RuntimeEnv, copy: &CopyTo, query: LogicalPlan) -> Result<LogicalPlan> {
     let target = Location::parse(&copy.path)?;
     let (store, _) = context.environment.storage.resolve_for_writing(&target)?;
     // DataFusion's own store for the local disk stages a file and renames it, which a file that replaces another needs.
@@ -57,9 +60,9 @@ pub(crate) async fn plan_copy(
     };
     let mut options = writer_options(copy, kind, extensions)?;
     options.insert("single_file_output".to_string(), is_file.to_string());
-    let (rows, partitioned_by) = with_folder_names(query, &copy.partitioned_by)?;
+    let (query, partitioned_by) = with_folder_names(query, &copy.partitioned_by)?;
     let url = format!("{}{}", target.to_uri(), if is_file { "" } else { "/" });
-    let written = LogicalPlanBuilder::copy_to(rows, url, format_as_file_type(factory), options, partitioned_by)?;
+    let written = LogicalPlanBuilder::copy_to(query, url, format_as_file_type(factory), options, partitioned_by)?;
     Ok(written.project([cast(col("count"), DataType::Int64).alias("num_affected_rows")])?.build()?)
 }
 

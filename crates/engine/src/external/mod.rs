@@ -15,7 +15,7 @@ use anylake_storage::Location;
 use anylake_table::{Environment, invalid};
 use datafusion::catalog::{Session, TableProvider};
 
-pub(crate) use self::copy::plan_copy;
+pub(crate) use self::copy::copy;
 use self::kind::Extensions;
 pub(crate) use self::kind::FileKind;
 use self::listing::Files;

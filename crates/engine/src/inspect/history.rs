@@ -9,7 +9,7 @@ use super::report::{Millis, Report};
 use crate::Result;
 
 /// Delta's `DESCRIBE HISTORY`, newest first.
-pub(crate) async fn describe_history(table: &dyn Table, limit: Option<usize>, zone: &str) -> Result<RecordBatch> {
+pub(super) async fn describe_history(table: &dyn Table, limit: Option<usize>, zone: &str) -> Result<RecordBatch> {
     Report::of(&table.history(limit).await?)
         .column("version", |commit| commit.version)
         .column("timestamp", |commit| Millis(commit.timestamp))

@@ -2,18 +2,23 @@
 //!
 //! Each answer has the columns that Spark gives it for one format, whichever format the table has.
 
+mod describe;
 mod entries;
 mod files;
 mod history;
 mod partitions;
 mod report;
+mod show;
+mod spelling;
 
 use anylake_table::{Environment, Snapshot, Table};
 use arrow::array::RecordBatch;
 
+pub(crate) use self::describe::describe;
 use self::entries::Content;
-pub(crate) use self::history::{describe_history, show_commits};
+pub(crate) use self::history::show_commits;
 pub(crate) use self::report::{Millis, Report};
+pub(crate) use self::show::show;
 use crate::Result;
 
 /// The table that `t.name` stands for, if there is one. `name` may be in any case.

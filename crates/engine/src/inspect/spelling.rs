@@ -1,31 +1,20 @@
 //! A table's definition, spelled as SQL that reads back the same.
 
-use anylake_table::{Field, FieldId, Metadata, Properties, Schema, Transform, Type};
-use datafusion::sql::sqlparser::keywords::{RESERVED_FOR_COLUMN_ALIAS, RESERVED_FOR_TABLE_ALIAS};
+use anylake_catalog::View;
+use anylake_sql::{quote_name, type_to_sql};
+use anylake_table::{Field, FieldId, Metadata, Schema, Transform, Type};
 use itertools::Itertools;
 
-/// Words that start something else where a column's definition could stand.
-const CLAUSE_WORDS: [&str; 6] = ["constraint", "check", "primary", "unique", "foreign", "like"];
-
-/// A name, in backticks if it needs them.
-pub(super) fn identifier(name: &str) -> String {
-    let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let keywords = RESERVED_FOR_COLUMN_ALIAS.iter().chain(RESERVED_FOR_TABLE_ALIAS).map(|word| format!("{word:?}"));
-    let is_reserved = keywords.chain(CLAUSE_WORDS.map(String::from)).any(|word| word.eq_ignore_ascii_case(name));
-    if is_word && !is_reserved { name.to_string() } else { format!("`{}`", name.replace('`', "``")) }
-}
-
-pub(super) fn string(text: &str) -> String {
-    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
+fn string(text: &str) -> String {
+    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
 }
 
 fn path(schema: &Schema, id: FieldId) -> String {
-    schema.path(id).unwrap_or_default().iter().map(|field| identifier(&field.name)).join(".")
+    schema.path(id).unwrap_or_default().iter().map(|field| quote_name(&field.name)).join(".")
 }
 
 /// A column or a transform of one, as `PARTITIONED BY` takes it.
-pub(super) fn term(schema: &Schema, source: FieldId, transform: &Transform) -> String {
+fn term(schema: &Schema, source: FieldId, transform: &Transform) -> String {
     let column = path(schema, source);
     match transform {
         Transform::Identity => column,
@@ -42,12 +31,13 @@ pub(super) fn partitioning(metadata: &Metadata) -> Vec<String> {
     fields.map(|field| term(&metadata.schema, field.source, &field.transform)).collect()
 }
 
+/// Unlike [`type_to_sql`], with the nullability and comments of nested fields.
 fn data_type(ty: &Type) -> String {
     match ty {
         Type::Struct(fields) => format!("STRUCT<{}>", fields.iter().map(|field| column(field, ": ")).join(", ")),
         Type::List(element) => format!("ARRAY<{}>", data_type(&element.ty)),
         Type::Map(entry) => format!("MAP<{}, {}>", data_type(&entry[0].ty), data_type(&entry[1].ty)),
-        primitive => primitive.to_string().to_uppercase(),
+        primitive => type_to_sql(primitive),
     }
 }
 
@@ -56,17 +46,18 @@ fn column(field: &Field, separator: &str) -> String {
     let default = field.write_default.as_ref().and_then(|value| value.to_text(&field.ty).ok());
     let default = default.map(|text| format!(" DEFAULT {}", string(&text))).unwrap_or_default();
     let comment = field.comment.as_ref().map(|text| format!(" COMMENT {}", string(text))).unwrap_or_default();
-    format!("{}{separator}{}{required}{default}{comment}", identifier(&field.name), data_type(&field.ty))
+    format!("{}{separator}{}{required}{default}{comment}", quote_name(&field.name), data_type(&field.ty))
 }
 
 fn list(keywords: &str, items: &[String]) -> Option<String> {
     (!items.is_empty()).then(|| format!("{keywords} ({})", items.join(", ")))
 }
 
-pub(super) fn create_table(name: &str, format: &str, location: &str, metadata: &Metadata, properties: &Properties) -> String {
+pub(super) fn create_table(name: &str, format: &str, location: &str, metadata: &Metadata) -> String {
     let columns = metadata.schema.fields.iter().map(|field| column(field, " ")).join(",\n  ");
     let clustering = metadata.clustering.iter().map(|id| path(&metadata.schema, *id)).collect_vec();
-    let pairs = properties.iter().map(|(key, value)| format!("{} = {}", string(key), string(value))).join(",\n  ");
+    let pairs =
+        metadata.properties.iter().map(|(key, value)| format!("{} = {}", string(key), string(value))).join(",\n  ");
     let clauses = [
         Some(format!("CREATE TABLE {name} (\n  {columns})")),
         Some(format!("USING {format}")),
@@ -77,4 +68,11 @@ pub(super) fn create_table(name: &str, format: &str, location: &str, metadata: &
         (!pairs.is_empty()).then(|| format!("TBLPROPERTIES (\n  {pairs})")),
     ];
     clauses.into_iter().flatten().join("\n")
+}
+
+pub(super) fn create_view(name: &str, view: &View) -> String {
+    let head = format!("CREATE VIEW {name}");
+    let columns = view.columns.iter().map(|column| quote_name(column)).collect_vec();
+    let comment = view.comment.as_ref().map(|text| format!("\nCOMMENT {}", string(text))).unwrap_or_default();
+    format!("{}{comment}\nAS {}", list(&head, &columns).unwrap_or(head), view.sql)
 }

@@ -1,0 +1,43 @@
+//! Statements that change what exists and how it is defined, and no row.
+
+mod namespace;
+mod table;
+mod view;
+
+use anylake_catalog::TableName;
+use anylake_sql::Name;
+use anylake_table::{Error, invalid};
+
+pub(crate) use self::namespace::{create_namespace, drop_namespace};
+pub(crate) use self::table::drop_table;
+pub(crate) use self::view::{create_view, drop_view};
+use crate::bind::{Address, Namespace};
+use crate::{Result, Session};
+
+/// The place in a catalog that `name` points at. `needs` says what cannot be done with a path.
+async fn catalog_address(session: &Session, name: &Name, needs: &str) -> Result<(Namespace, TableName)> {
+    match session.resolver().address(name).await? {
+        Address::Catalog(namespace, name) => Ok((namespace, name)),
+        Address::Path(..) | Address::Files { .. } => invalid!("{name} is a path, and {needs}"),
+    }
+}
+
+fn is_temporary_view(session: &Session, name: &Name) -> bool {
+    name.0.len() == 1 && session.temporary_views().contains_key(&name.last().to_lowercase())
+}
+
+/// `IF EXISTS`
+fn tolerating_absence(tolerate: bool, outcome: Result<(), Error>) -> Result<()> {
+    match outcome {
+        Err(Error::NotFound(_)) if tolerate => Ok(()),
+        other => Ok(other?),
+    }
+}
+
+/// `IF NOT EXISTS`
+fn tolerating_presence(tolerate: bool, outcome: Result<(), Error>) -> Result<()> {
+    match outcome {
+        Err(Error::AlreadyExists(_)) if tolerate => Ok(()),
+        other => Ok(other?),
+    }
+}

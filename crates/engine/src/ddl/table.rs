@@ -1,0 +1,33 @@
+//! Dropping and renaming tables.
+
+use anylake_catalog::TableName;
+use anylake_sql::{DropTable, Name};
+use anylake_table::invalid;
+
+use super::{catalog_address, is_temporary_view, tolerating_absence};
+use crate::{Result, Session};
+
+pub(crate) async fn drop_table(session: &Session, DropTable { name, if_exists, purge }: DropTable) -> Result<()> {
+    // A table of the same name may stand behind the view, and is not what the name means.
+    if is_temporary_view(session, &name) {
+        invalid!("{name} is a temporary view; use DROP VIEW");
+    }
+    let needs = "only a name can be dropped; name it with CREATE TABLE t LOCATION .., then DROP TABLE t PURGE";
+    let (namespace, name) = catalog_address(session, &name, needs).await?;
+    tolerating_absence(if_exists, namespace.catalog.drop_table(&name, purge).await)
+}
+
+pub(super) async fn rename(session: &Session, from: &Name, to: &Name) -> Result<()> {
+    if is_temporary_view(session, from) {
+        invalid!("{from} is a temporary view; create it again under the new name");
+    }
+    let needs = "RENAME changes names and moves no file";
+    let (source, old) = catalog_address(session, from, needs).await?;
+    let (target, new) = catalog_address(session, to, needs).await?;
+    let new = match to.0.len() {
+        1 => TableName::new(&old.namespace, new.name),
+        _ if source.catalog_name == target.catalog_name => new,
+        _ => invalid!("{from} and {to} are in different catalogs; use CREATE TABLE .. AS SELECT"),
+    };
+    Ok(source.catalog.rename(&old, &new).await?)
+}

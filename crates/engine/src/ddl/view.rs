@@ -1,0 +1,98 @@
+//! `CREATE VIEW` and `DROP VIEW`. A view is stored as text, and planned anew by each query that names it.
+
+use std::ops::ControlFlow;
+
+use anylake_catalog::{Entry, View};
+use anylake_sql::ast::visit_relations;
+use anylake_sql::{CreateMode, CreateView, DropView, Name};
+use anylake_table::{Error, Properties, invalid};
+use itertools::Itertools;
+
+use super::{catalog_address, is_temporary_view, tolerating_absence, tolerating_presence};
+use crate::bind::Binder;
+use crate::{Result, Session};
+
+const NEEDS_A_NAME: &str = "a view needs a name";
+
+pub(crate) async fn create_view(session: &Session, statement: CreateView) -> Result<()> {
+    check_query(session, &statement).await?;
+    let home = session.current_namespace();
+    let view = View {
+        sql: statement.text.clone(),
+        columns: statement.columns.clone(),
+        catalog: home.catalog_name,
+        namespace: home.name,
+        comment: statement.comment.clone(),
+        properties: Properties::new(),
+    };
+    match statement.temporary {
+        true => create_temporary(session, &statement, view).await,
+        false => create_stored(session, &statement, view).await,
+    }
+}
+
+/// Plans the query, and makes sure that each of its columns will have a name of its own.
+async fn check_query(session: &Session, CreateView { name, columns, query, .. }: &CreateView) -> Result<()> {
+    let plan = Binder::new(session)?.plan_query(query).await?;
+    let own = plan.schema().fields().iter().map(|field| field.name().clone()).collect_vec();
+    if !columns.is_empty() && columns.len() != own.len() {
+        invalid!("the view {name} names {} columns, and its query has {}", columns.len(), own.len());
+    }
+    let names = if columns.is_empty() { &own } else { columns };
+    if let Some(twin) = names.iter().duplicates_by(|name| name.to_lowercase()).next() {
+        invalid!("the view {name} would have two columns named '{twin}'; give one another name");
+    }
+    Ok(())
+}
+
+async fn create_temporary(session: &Session, statement: &CreateView, view: View) -> Result<()> {
+    let (name, key) = (&statement.name, statement.name.last().to_lowercase());
+    if name.0.len() > 1 || name.as_path().is_some() {
+        invalid!("a temporary view belongs to no namespace, so its name is a single word, not {name}");
+    }
+    if is_temporary_view(session, name) && statement.mode != CreateMode::OrReplace {
+        let taken = Error::AlreadyExists(format!("the temporary view {name} already exists"));
+        return tolerating_presence(statement.mode == CreateMode::IfNotExists, Err(taken));
+    }
+    let replaced = session.temporary_views().insert(key.clone(), (name.last().to_string(), view));
+    // Only now can it be seen whether the query, through whatever other views, has come to refer to itself.
+    check_query(session, statement).await.inspect_err(|_| {
+        let mut views = session.temporary_views();
+        views.remove(&key);
+        views.extend(replaced.map(|replaced| (key, replaced)));
+    })
+}
+
+async fn create_stored(session: &Session, statement: &CreateView, view: View) -> Result<()> {
+    let temporary = visit_relations(&statement.query, |name| match Name::from(name) {
+        name if is_temporary_view(session, &name) => ControlFlow::Break(name),
+        _ => ControlFlow::Continue(()),
+    });
+    if let ControlFlow::Break(temporary) = temporary {
+        invalid!("{} would outlive the temporary view {temporary}; make both temporary or neither", statement.name);
+    }
+    let (namespace, name) = catalog_address(session, &statement.name, NEEDS_A_NAME).await?;
+    if statement.mode != CreateMode::OrReplace {
+        let created = namespace.catalog.create_view(&name, view, false).await;
+        return tolerating_presence(statement.mode == CreateMode::IfNotExists, created);
+    }
+    let replaced = namespace.catalog.load(&name).await?;
+    namespace.catalog.create_view(&name, view, true).await?;
+    if let Some((name, Entry::View(replaced))) = replaced
+        && let Err(cycle) = check_query(session, statement).await
+    {
+        namespace.catalog.create_view(&name, replaced, true).await?;
+        return Err(cycle);
+    }
+    Ok(())
+}
+
+pub(crate) async fn drop_view(session: &Session, DropView { name, if_exists }: DropView) -> Result<()> {
+    if is_temporary_view(session, &name) {
+        session.temporary_views().remove(&name.last().to_lowercase());
+        return Ok(());
+    }
+    session.check_writable()?;
+    let (namespace, name) = catalog_address(session, &name, NEEDS_A_NAME).await?;
+    tolerating_absence(if_exists, namespace.catalog.drop_view(&name).await)
+}

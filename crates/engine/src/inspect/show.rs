@@ -1,0 +1,141 @@
+//! `SHOW`, in all its forms.
+
+use std::sync::Arc;
+
+use anylake_catalog::EntryKind;
+use anylake_sql::{Name, PartitionValue, Show, ast, quote_name};
+use anylake_table::{Error, Properties, UTC};
+use arrow::array::RecordBatch;
+use datafusion::datasource::{MemTable, provider_as_source};
+use datafusion::logical_expr::LogicalPlanBuilder;
+use glob::Pattern;
+use itertools::Itertools;
+
+use super::partitions::show_partitions;
+use super::report::Report;
+use super::{describe, spelling};
+use crate::bind::{Address, Binder, Found};
+use crate::{Result, Rows, Session, rows};
+
+pub(crate) async fn show(session: &Session, show: &Show) -> Result<Rows> {
+    let batch = match show {
+        Show::Catalogs { pattern } => names("catalog", session.catalogs().keys().cloned(), pattern),
+        Show::Namespaces { within, pattern } => {
+            names("namespace", namespaces(session, within.as_ref()).await?, pattern)
+        }
+        Show::Functions { pattern } => names("function", functions(session)?, pattern),
+        Show::CurrentNamespace => Report::of(&[session.current_namespace()])
+            .column("catalog", |current| &current.catalog_name)
+            .column("namespace", |current| &current.name)
+            .finish(UTC),
+        Show::Tables { within, pattern } => entries(session, within.as_ref(), pattern, EntryKind::Table).await,
+        Show::Views { within, pattern } => entries(session, within.as_ref(), pattern, EntryKind::View).await,
+        Show::Columns(name) => {
+            names("col_name", describe::columns(session, name).await?.into_iter().map(|line| line.name), &None)
+        }
+        Show::Properties { table, key } => properties(session, table, key.as_deref()).await,
+        Show::CreateTable(name) => names("createtab_stmt", [definition(session, name).await?], &None),
+        Show::Partitions { table, partition } => return partitions(session, table, partition).await,
+    };
+    Ok(rows::of_batch(batch?))
+}
+
+fn names(column: &str, names: impl IntoIterator<Item = String>, pattern: &Option<String>) -> Result<RecordBatch> {
+    let matching = names.into_iter().filter(|name| is_like(name, pattern)).collect_vec();
+    Report::of(&matching).column(column, |name| name).finish(UTC)
+}
+
+/// Spark's patterns: `*` is any text, `|` separates alternatives, and case does not matter. `%` is taken as `*`.
+fn is_like(name: &str, pattern: &Option<String>) -> bool {
+    let matches = |alternative: &str| {
+        let glob = alternative.trim().split(['*', '%']).map(Pattern::escape).join("*");
+        let glob: String = glob.chars().dedup_by(|a, b| (*a, *b) == ('*', '*')).collect();
+        Pattern::new(&glob).is_ok_and(|glob| glob.matches(&name.to_lowercase()))
+    };
+    pattern.as_ref().is_none_or(|pattern| pattern.to_lowercase().split('|').any(matches))
+}
+
+async fn namespaces(session: &Session, within: Option<&Name>) -> Result<Vec<String>> {
+    let Some(name) = within else { return Ok(session.current_namespace().catalog.namespaces().await?) };
+    match session.catalogs().get(&name.parts().join(".").to_lowercase()) {
+        Some(catalog) => Ok(catalog.namespaces().await?),
+        // Namespaces do not nest, so one that exists holds no others.
+        None => session.resolver().existing_namespace(name).await.map(|_| Vec::new()),
+    }
+}
+
+fn functions(session: &Session) -> Result<Vec<String>> {
+    let state = session.state()?;
+    let names = state.scalar_functions().keys().chain(state.aggregate_functions().keys());
+    Ok(names.chain(state.window_functions().keys()).cloned().sorted().dedup().collect())
+}
+
+/// As in Spark, the list of tables has the views too, and both lists end with the temporary views.
+async fn entries(
+    session: &Session,
+    within: Option<&Name>,
+    pattern: &Option<String>,
+    kind: EntryKind,
+) -> Result<RecordBatch> {
+    let namespace = match within {
+        Some(name) => session.resolver().existing_namespace(name).await?,
+        None => session.current_namespace(),
+    };
+    let stored = namespace.catalog.list(&namespace.name).await?.into_iter();
+    let stored = stored.filter(|(_, found)| kind == EntryKind::Table || *found == EntryKind::View);
+    let mut listed = stored.map(|(name, _)| (name.namespace, name.name, false)).collect_vec();
+    listed.extend(session.temporary_views().values().map(|(name, _)| (String::new(), name.clone(), true)));
+    listed.retain(|(_, name, _)| is_like(name, pattern));
+    Report::of(&listed)
+        .column("namespace", |(namespace, ..)| namespace)
+        .column(&format!("{kind}Name"), |(_, name, _)| name)
+        .column("isTemporary", |(.., temporary)| temporary)
+        .finish(UTC)
+}
+
+async fn properties(session: &Session, name: &Name, key: Option<&str>) -> Result<RecordBatch> {
+    let mut properties: Properties = match session.resolver().find(name).await? {
+        Found::View(view) => view.properties,
+        _ => {
+            let table = session.resolver().table(name).await?;
+            table.table.snapshot(&table.at).await?.metadata().properties.clone()
+        }
+    };
+    let pairs = match key {
+        None => properties.into_iter().collect_vec(),
+        Some(key) => {
+            let missing = || Error::NotFound(format!("{name} has no property '{key}'; SHOW TBLPROPERTIES lists them"));
+            vec![properties.remove_entry(key).ok_or_else(missing)?]
+        }
+    };
+    Report::of(&pairs).column("key", |(key, _)| key).column("value", |(_, value)| value).finish(UTC)
+}
+
+async fn definition(session: &Session, name: &Name) -> Result<String> {
+    let resolver = session.resolver();
+    let spelled = match resolver.address(name).await {
+        Ok(Address::Catalog(_, name)) => format!("{}.{}", quote_name(&name.namespace), quote_name(&name.name)),
+        _ => name.to_string(),
+    };
+    if let Found::View(view) = resolver.find(name).await? {
+        return Ok(spelling::create_view(&spelled, &view));
+    }
+    let table = resolver.table(name).await?;
+    let (snapshot, location) = (table.table.snapshot(&table.at).await?, table.table.location().to_string());
+    Ok(spelling::create_table(&spelled, table.table.format(), &location, snapshot.metadata()))
+}
+
+async fn partitions(session: &Session, name: &Name, wanted: &[PartitionValue]) -> Result<Rows> {
+    let table = session.resolver().table(name).await?;
+    let snapshot = table.table.snapshot(&table.at).await?;
+    let all = show_partitions(&table.name, snapshot.as_ref(), &session.settings().zone).await?;
+    let source = provider_as_source(Arc::new(MemTable::try_new(all.schema(), vec![vec![all]])?));
+    let (mut plan, mut binder) = (LogicalPlanBuilder::scan("partitions", source, None)?, Binder::new(session)?);
+    for (column, value) in wanted.iter().filter_map(|wanted| Some((&wanted.column, wanted.value.clone()?))) {
+        let column = ast::Expr::Identifier(ast::Ident::with_quote('`', column));
+        let is_wanted = ast::Expr::IsNotDistinctFrom(column.into(), value.into());
+        let condition = binder.plan_expression(&is_wanted, plan.schema()).await?;
+        plan = plan.filter(condition)?;
+    }
+    session.execute(&plan.build()?).await
+}
