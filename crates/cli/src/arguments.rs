@@ -1,0 +1,102 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{CommandFactory, FromArgMatches, Parser, value_parser};
+
+use crate::output::Format;
+
+/// Query and change Iceberg, Delta Lake and Hudi tables with SQL.
+///
+/// Without -c or -f, this is a shell on a terminal, and otherwise reads statements from standard input.
+#[derive(Debug, Parser)]
+#[command(name = "anylake", version, after_help = "Exit status: 0 done, 1 a statement failed, 2 wrong usage.")]
+pub struct Arguments {
+    /// The folder that holds the tables. It is created at the first write
+    #[arg(long, value_name = "DIR|URL", env = "ANYLAKE_WAREHOUSE", default_value = "./warehouse")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    pub warehouse: String,
+
+    /// How to print results
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Table)]
+    pub format: Format,
+
+    /// The memory that statements may use, such as 512MB or 2GB
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub memory_limit: Option<usize>,
+
+    /// How many threads run a statement [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+
+    /// Refuse every statement that writes
+    #[arg(long)]
+    pub read_only: bool,
+
+    /// Run these statements. May be repeated, and mixed with -f
+    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
+    command: Vec<String>,
+
+    /// Run the statements of this file, or of standard input for -
+    #[arg(short, long, value_name = "FILE")]
+    file: Vec<PathBuf>,
+}
+
+/// Where statements come from.
+#[derive(Debug)]
+pub enum Source {
+    Command(String),
+    File(PathBuf),
+    StandardInput,
+}
+
+impl Arguments {
+    /// The arguments, with `-c` and `-f` in the order given. Wrong usage ends the process.
+    pub fn from_command_line() -> (Self, Vec<Source>) {
+        let matches = Self::command().get_matches();
+        let arguments = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let positions = |id| matches.indices_of(id).into_iter().flatten();
+        let commands = arguments.command.iter().cloned().map(Source::Command);
+        let file =
+            |path: &PathBuf| if path.as_os_str() == "-" { Source::StandardInput } else { Source::File(path.clone()) };
+        let mut sources: Vec<_> =
+            positions("command").zip(commands).chain(positions("file").zip(arguments.file.iter().map(file))).collect();
+        sources.sort_by_key(|(position, _)| *position);
+        (arguments, sources.into_iter().map(|(_, source)| source).collect())
+    }
+}
+
+/// Reads a number of bytes. As in Spark, every unit is a power of 1024.
+fn parse_size(text: &str) -> Result<usize, String> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power = match unit.to_ascii_uppercase().as_str() {
+        "" | "B" => 0,
+        "K" | "KB" | "KIB" => 1,
+        "M" | "MB" | "MIB" => 2,
+        "G" | "GB" | "GIB" => 3,
+        "T" | "TB" | "TIB" => 4,
+        _ => return Err("the unit must be KB, MB, GB or TB".to_string()),
+    };
+    let bytes = number.trim().parse().map(|number: f64| number * 1024_f64.powi(power));
+    bytes
+        .ok()
+        .filter(|bytes| *bytes >= 1.0)
+        .map(|bytes| bytes as usize)
+        .ok_or("expected a size such as 2GB".to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_take_units_and_fractions() {
+        assert_eq!(parse_size("512MB"), Ok(512 << 20));
+        assert_eq!(parse_size("1.5 gib"), Ok(3 << 29));
+        assert_eq!(parse_size("4096"), Ok(4096));
+        for wrong in ["", "GB", "0", "-1GB", "2 parsecs", "inf", "1e9"] {
+            assert!(parse_size(wrong).is_err(), "{wrong}");
+        }
+    }
+}

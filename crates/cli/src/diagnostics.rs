@@ -1,0 +1,57 @@
+//! Standard error: messages, and the warnings that the engine logs.
+
+use std::fmt::{Debug, Display, Write as _};
+use std::io::{self, Write};
+
+use tracing::field::Field;
+use tracing::level_filters::LevelFilter;
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Event, Metadata, Subscriber};
+
+use crate::output::escape_controls;
+
+/// Prints a message, which may quote a table's data. Unlike `eprintln!`, this does not panic on a closed pipe.
+pub fn say(message: impl Display) {
+    let _ = writeln!(io::stderr(), "{}", escape_controls(&message.to_string(), &['\n', '\t']));
+}
+
+pub fn show_warnings() {
+    // This fails only if there is a subscriber already.
+    let _ = tracing::subscriber::set_global_default(Warnings);
+}
+
+/// Prints warnings and errors, and has no use for spans.
+struct Warnings;
+
+impl Subscriber for Warnings {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.is_event() && *metadata.level() <= LevelFilter::WARN
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        Some(LevelFilter::WARN)
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        let mut line = "warning:".to_string();
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            let _ = match field.name() {
+                "message" => write!(line, " {value:?}"),
+                name => write!(line, " {name}={value:?}"),
+            };
+        });
+        say(line);
+    }
+
+    fn new_span(&self, _: &Attributes<'_>) -> Id {
+        Id::from_u64(1)
+    }
+
+    fn record(&self, _: &Id, _: &Record<'_>) {}
+
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+
+    fn enter(&self, _: &Id) {}
+
+    fn exit(&self, _: &Id) {}
+}
