@@ -1,0 +1,60 @@
+//! A session as sqllogictest sees it: SQL in, text out.
+
+use std::io;
+
+use anylake::Session;
+use anylake::datafusion::arrow::array::RecordBatch;
+use anylake::datafusion::arrow::error::ArrowError;
+use anylake::datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
+use async_trait::async_trait;
+use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType};
+
+/// More than one, whatever the machine, so that plans run in parallel and look the same everywhere.
+const THREADS: usize = 4;
+
+pub struct Database {
+    session: Session,
+}
+
+impl Database {
+    pub fn open(warehouse: &str) -> io::Result<Self> {
+        let session = Session::builder().warehouse(warehouse).threads(THREADS).build().map_err(io::Error::other)?;
+        Ok(Self { session })
+    }
+
+    /// Runs each statement, and gives the result of the last.
+    async fn execute(&self, script: &str) -> anylake::Result<Vec<RecordBatch>> {
+        let mut batches = Vec::new();
+        for statement in anylake::statements(script) {
+            batches = self.session.execute(&statement).await?.collect().await?;
+        }
+        Ok(batches)
+    }
+}
+
+#[async_trait]
+impl AsyncDB for Database {
+    type Error = io::Error;
+    type ColumnType = DefaultColumnType;
+
+    async fn run(&mut self, sql: &str) -> io::Result<DBOutput<DefaultColumnType>> {
+        let batches = self.execute(sql).await.map_err(io::Error::other)?;
+        let mut rows = Vec::new();
+        for batch in &batches {
+            rows.extend(text_of(batch).map_err(io::Error::other)?);
+        }
+        Ok(DBOutput::Rows { types: vec![DefaultColumnType::Any; rows.first().map_or(0, Vec::len)], rows })
+    }
+
+    async fn shutdown(&mut self) {}
+}
+
+fn text_of(batch: &RecordBatch) -> Result<Vec<Vec<String>>, ArrowError> {
+    let options = FormatOptions::new().with_null("NULL");
+    let columns = batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options));
+    let columns: Vec<_> = columns.collect::<Result<_, _>>()?;
+    let cell = |column: &ArrayFormatter, row| {
+        column.value(row).try_to_string().map(|text| if text.is_empty() { "(empty)".to_string() } else { text })
+    };
+    (0..batch.num_rows()).map(|row| columns.iter().map(|column| cell(column, row)).collect()).collect()
+}

@@ -1,1 +1,0 @@
-//! The sqllogictest suite of anylake.
