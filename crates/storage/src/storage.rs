@@ -120,6 +120,21 @@ impl Storage {
         Ok(listing)
     }
 
+    /// The files directly in a folder whose names sort after `name`, in order of name. The others cost next to nothing.
+    pub async fn list_after(&self, folder: &Location, name: &str) -> Result<Vec<FileInfo>> {
+        let (store, path) = self.resolve(folder)?;
+        let found = store.list_with_offset(Some(&path), &folder.join(name).object_path()?).try_collect();
+        let found: Vec<ObjectMeta> = found.await.map_err(|error| Error::of("list", folder, error))?;
+        let depth = path.parts().count() + 1;
+        let mut files: Vec<FileInfo> = found
+            .iter()
+            .filter(|meta| meta.location.parts().count() == depth)
+            .map(|meta| file_info(folder.join(meta.location.filename().unwrap_or_default()), meta))
+            .collect();
+        files.sort_unstable_by(|a, b| a.location.cmp(&b.location));
+        Ok(files)
+    }
+
     /// Every file below a folder, at any depth and in any order.
     pub fn list_all(&self, folder: &Location) -> BoxStream<'static, Result<FileInfo>> {
         let (store, path) = match self.resolve(folder) {
