@@ -1,0 +1,89 @@
+//! What a `VACUUM` leaves behind, by which later statements know that an old version may be gone.
+
+use std::collections::HashSet;
+
+use anylake_storage::Location;
+use anylake_table::{DataFile, Error, FileRequest, Result, Snapshot, Version};
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use crate::history;
+use crate::log::{CONCURRENT_READS, Log};
+use crate::snapshot::DeltaSnapshot;
+
+pub const START: &str = "VACUUM START";
+pub const END: &str = "VACUUM END";
+
+/// Spark's `_last_vacuum_info`. The files that this version and older ones removed may be deleted.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Record {
+    latest_commit_version_outside_of_retention_window: Option<Version>,
+}
+
+fn file(log: &Log) -> Location {
+    log.folder().join("_last_vacuum_info")
+}
+
+async fn oldest_intact(log: &Log) -> Result<Option<Version>> {
+    let bytes = log.environment.storage.get_if_exists(&file(log)).await?;
+    let record = bytes.and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
+    Ok(record.and_then(|record| record.latest_commit_version_outside_of_retention_window))
+}
+
+pub async fn write(log: &Log, version: Version) -> Result<()> {
+    if oldest_intact(log).await?.is_none_or(|recorded| recorded.0 < version.0) {
+        let record = Record { latest_commit_version_outside_of_retention_window: Some(version) };
+        log.environment.storage.put(&file(log), serde_json::json!(record).to_string().into()).await?;
+    }
+    Ok(())
+}
+
+/// Refuses a version that a `VACUUM` took files from. Its log is intact, so a count would still get an answer.
+pub async fn check_not_vacuumed(snapshot: &DeltaSnapshot) -> Result<()> {
+    let log = snapshot.log();
+    let Some(intact) = oldest_intact(log).await?.filter(|intact| snapshot.state.version.0 < intact.0) else {
+        return Ok(());
+    };
+    let head: &dyn Snapshot = &DeltaSnapshot::load(log, None).await?;
+    let live = head.collect_files(FileRequest::default()).await?;
+    let live: HashSet<&Location> = live.iter().flat_map(DataFile::locations).collect();
+    let files = (snapshot as &dyn Snapshot).collect_files(FileRequest::default()).await?;
+    let doubtful = files.iter().flat_map(DataFile::locations).filter(|location| !live.contains(location));
+    match first_missing(log, doubtful.cloned().collect()).await? {
+        Some(file) => Err(Error::NotFound(format!(
+            "version {} of {} was cleaned away: VACUUM deleted {file}; the versions from {intact} on are intact",
+            snapshot.state.version, log.root
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Checks that `files`, which restoring `to` would make live again, are there and are not about to be deleted.
+pub async fn check_restorable(head: &DeltaSnapshot, to: &DeltaSnapshot, files: &[DataFile]) -> Result<()> {
+    let (log, version) = (head.log(), to.state.version);
+    if let Some(file) = first_missing(log, files.iter().flat_map(DataFile::locations).cloned().collect()).await? {
+        return Err(Error::NotFound(format!("cannot restore version {version}: {file} was cleaned away or is lost")));
+    }
+    let Some(intact) = oldest_intact(log).await?.filter(|intact| version.0 < intact.0 && !files.is_empty()) else {
+        return Ok(());
+    };
+    for later in (intact.0..=head.state.version.0).rev() {
+        match history::operation(log, Version(later)).await?.as_deref() {
+            Some(START) => {
+                return Err(Error::Conflict(format!("a VACUUM that may delete version {version} has not ended")));
+            }
+            Some(END) => break,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+async fn first_missing(log: &Log, files: Vec<Location>) -> Result<Option<Location>> {
+    let checks = stream::iter(files.into_iter().unique())
+        .map(|file| async move { Ok(log.environment.storage.head(&file).await?.is_none().then_some(file)) });
+    let missing = checks.buffered(CONCURRENT_READS).try_filter_map(|missing| std::future::ready(Ok(missing)));
+    std::pin::pin!(missing).try_next().await
+}

@@ -1,0 +1,189 @@
+//! Reads checkpoints and sidecars, only the columns that are needed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anylake_storage::object_store::path::Path;
+use anylake_storage::object_store::{ObjectStore, ObjectStoreExt};
+use anylake_storage::{Location, Storage};
+use anylake_table::{Environment, Error, Footer, Result, UTC};
+use arrow::array::{Array, AsArray, StructArray};
+use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
+use arrow::json::writer::{EncoderOptions, make_encoder};
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use itertools::Itertools;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::async_reader::AsyncFileReader;
+use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
+use parquet::basic::Type as PhysicalType;
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use serde::Deserialize;
+
+use super::cell::Cell;
+use super::{FileLine, TableLine};
+
+const BATCH_ROWS: usize = 4096;
+
+/// How much of a checkpoint's file actions to read.
+#[derive(Clone, Debug)]
+pub enum Detail {
+    /// What a scan needs of each `add`, with the statistics of the fields at these paths of physical names.
+    Scan(Vec<Vec<String>>),
+    /// All that is needed to write an action again, and the tombstones too.
+    Whole,
+}
+
+impl Detail {
+    fn includes(&self, leaf: &[String]) -> bool {
+        match (self, &leaf.iter().map(String::as_str).collect_vec()[..]) {
+            (_, [_, "partitionValues_parsed", ..]) => false,
+            (Self::Whole, ["add" | "remove", ..]) => true,
+            (Self::Scan(paths), ["add", "stats_parsed", _, _, ..]) => paths.iter().any(|path| *path == leaf[3..]),
+            (Self::Scan(_), ["add", field, ..]) => !matches!(*field, "tags" | "modificationTime" | "dataChange"),
+            _ => false,
+        }
+    }
+}
+
+/// A checkpoint, one of its parts or one of its sidecars.
+#[derive(Clone, Debug)]
+pub struct ParquetFile {
+    location: Location,
+    storage: Storage,
+    metadata: ArrowReaderMetadata,
+}
+
+impl ParquetFile {
+    pub async fn open(environment: Environment, location: Location) -> Result<Self> {
+        // Another writer may replace a checkpoint, so its footer must not be cached.
+        let footer = environment.footers.read(&location).await?;
+        let metadata = reader_metadata(&footer).map_err(|error| Error::corrupt(&location, error))?;
+        Ok(Self { location, storage: environment.storage, metadata })
+    }
+
+    pub async fn table_lines(self) -> Result<Vec<TableLine>> {
+        let mut lines = Vec::new();
+        let mut batches = self.read(|leaf| TableLine::COLUMNS.contains(&leaf[0].as_str()))?;
+        while let Some(rows) = batches.try_next().await? {
+            lines.extend(rows.actions().map(|row| rows.parse(row)).collect::<Result<Vec<_>>>()?);
+        }
+        Ok(lines)
+    }
+
+    pub fn file_rows(&self, detail: &Detail) -> Result<BoxStream<'static, Result<Rows>>> {
+        self.read(|leaf| detail.includes(leaf))
+    }
+
+    fn read(&self, wanted: impl Fn(&[String]) -> bool) -> Result<BoxStream<'static, Result<Rows>>> {
+        let schema = self.metadata.parquet_schema();
+        let leaves = schema.columns().iter().positions(|leaf| wanted(leaf.path().parts())).collect_vec();
+        let groups = self.metadata.metadata().row_groups().iter();
+        let groups = groups.positions(|group| leaves.iter().any(|leaf| !is_all_null(group.column(*leaf)))).collect();
+        let (store, path) = self.storage.resolve(&self.location)?;
+        let reader = RangeReader { store, path, metadata: Arc::clone(self.metadata.metadata()) };
+        let location = self.location.clone();
+        let batches = ParquetRecordBatchStreamBuilder::new_with_metadata(reader, self.metadata.clone())
+            .with_projection(ProjectionMask::leaves(schema, leaves))
+            .with_row_groups(groups)
+            .with_batch_size(BATCH_ROWS)
+            .build()
+            .map_err(|error| Error::corrupt(&location, error))?;
+        let rows = batches.map(move |batch| match batch {
+            Ok(batch) => Ok(Rows { location: location.clone(), actions: batch.into() }),
+            Err(error) => Err(Error::corrupt(&location, error)),
+        });
+        Ok(rows.boxed())
+    }
+}
+
+fn is_all_null(chunk: &ColumnChunkMetaData) -> bool {
+    chunk.statistics().and_then(|stats| stats.null_count_opt()) == Some(chunk.num_values() as u64)
+}
+
+/// Some rows of a checkpoint.
+pub struct Rows {
+    location: Location,
+    actions: StructArray,
+}
+
+impl Rows {
+    /// Visits the file actions. Statistics that are stored only as a struct are given as JSON, like the others.
+    pub fn for_each_file(&self, mut visit: impl FnMut(FileLine<'_>) -> Result<()>) -> Result<()> {
+        let options = EncoderOptions::default();
+        let adds = self.actions.column_by_name("add").and_then(|adds| adds.as_struct_opt());
+        let parsed = adds.and_then(|adds| adds.fields().find("stats_parsed").zip(adds.column_by_name("stats_parsed")));
+        let mut encoder = parsed.and_then(|((_, field), stats)| make_encoder(field, stats, &options).ok());
+        for row in self.actions() {
+            let mut line: FileLine<'_> = self.parse(row)?;
+            if let (Some(add), Some(encoder)) = (&mut line.add, &mut encoder)
+                && add.stats.is_none()
+                && !encoder.is_null(row)
+            {
+                let mut json = Vec::new();
+                encoder.encode(row, &mut json);
+                add.stats = String::from_utf8(json).ok().map(Into::into);
+            }
+            visit(line)?;
+        }
+        Ok(())
+    }
+
+    /// The rows that hold one of the actions that were asked for.
+    fn actions(&self) -> impl Iterator<Item = usize> {
+        let columns = self.actions.columns().iter().filter(|column| column.null_count() < column.len()).collect_vec();
+        let rows = if columns.is_empty() { 0 } else { self.actions.len() };
+        (0..rows).filter(move |row| columns.iter().any(|column| column.is_valid(*row)))
+    }
+
+    fn parse<'a, T: Deserialize<'a>>(&'a self, row: usize) -> Result<T> {
+        T::deserialize(Cell { array: &self.actions, row })
+            .map_err(|error| Error::corrupt(&self.location, format!("an action cannot be read: {error}")))
+    }
+}
+
+fn reader_metadata(footer: &Footer) -> ParquetResult<ArrowReaderMetadata> {
+    let leaves = footer.metadata.file_metadata().schema_descr().columns();
+    let mut options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    if leaves.iter().any(|leaf| leaf.physical_type() == PhysicalType::INT96) {
+        options = options.with_schema(Arc::new(Schema::new(int96_as_micros(footer.schema.fields()))));
+    }
+    ArrowReaderMetadata::try_new(Arc::clone(&footer.metadata), options)
+}
+
+/// INT96 is read as nanoseconds by default, which wrap around outside the years 1677 to 2262.
+fn int96_as_micros(fields: &Fields) -> Fields {
+    let convert = |field: &FieldRef| {
+        field.as_ref().clone().with_data_type(match field.data_type() {
+            DataType::Timestamp(TimeUnit::Nanosecond, None) => {
+                DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into()))
+            }
+            DataType::Struct(fields) => DataType::Struct(int96_as_micros(fields)),
+            other => other.clone(),
+        })
+    };
+    fields.iter().map(convert).collect()
+}
+
+struct RangeReader {
+    store: Arc<dyn ObjectStore>,
+    path: Path,
+    metadata: Arc<ParquetMetaData>,
+}
+
+impl AsyncFileReader for RangeReader {
+    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
+        async move { self.store.get_range(&self.path, range).await.map_err(ParquetError::from) }.boxed()
+    }
+
+    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
+        async move { self.store.get_ranges(&self.path, &ranges).await.map_err(ParquetError::from) }.boxed()
+    }
+
+    fn get_metadata(&mut self, _: Option<&ArrowReaderOptions>) -> BoxFuture<'_, ParquetResult<Arc<ParquetMetaData>>> {
+        futures::future::ok(Arc::clone(&self.metadata)).boxed()
+    }
+}

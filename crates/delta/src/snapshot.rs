@@ -1,0 +1,81 @@
+//! One version of a Delta table.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use anylake_storage::Location;
+use anylake_table::{FileRequest, FileStream, Intent, Metadata, Result, Snapshot, Transaction, Version};
+use async_trait::async_trait;
+use futures::TryStreamExt;
+
+use crate::definition::Definition;
+use crate::files::FileReader;
+use crate::history;
+use crate::log::{Detail, Entry, FileAction, Log, State};
+use crate::write::DeltaTransaction;
+
+/// Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct DeltaSnapshot {
+    pub state: Arc<State>,
+    pub definition: Arc<Definition>,
+    /// When it was committed, in milliseconds since 1970.
+    pub timestamp: i64,
+}
+
+impl DeltaSnapshot {
+    /// Loads `version`, or the newest one.
+    pub async fn load(log: &Log, version: Option<Version>) -> Result<Self> {
+        let state = log.state(version).await?;
+        let mut definition = Definition::of(&state)?;
+        let timestamp = history::commit_time(&state).await?;
+        definition.model.version = Some(state.version);
+        definition.model.modified_at = Some(timestamp);
+        Ok(Self { state: Arc::new(state), definition: Arc::new(definition), timestamp })
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.state.log
+    }
+
+    /// The whole `add` of each live file among `wanted`. A scan reads too little of it to write it again.
+    pub async fn adds_of(&self, wanted: HashSet<Location>) -> Result<HashMap<Location, FileAction<'static>>> {
+        if wanted.is_empty() {
+            return Ok(HashMap::new());
+        }
+        Ok(self.adds_where(move |location, _| wanted.contains(location)).await?.into_iter().collect())
+    }
+
+    /// The whole `add` of each live file that `keep` accepts.
+    pub async fn adds_where(
+        &self,
+        keep: impl Fn(&Location, &FileAction<'_>) -> bool + Send + Sync + 'static,
+    ) -> Result<Vec<(Location, FileAction<'static>)>> {
+        let root = self.log().root.clone();
+        let adds = self.state.replay(Detail::Whole, move |entry| {
+            let Entry::Add(add, _) = entry else { return Ok(None) };
+            let location = root.join_uri(&add.path)?;
+            Ok(keep(&location, &add).then(|| (location, add.into_owned())))
+        });
+        adds.try_concat().await
+    }
+}
+
+#[async_trait]
+impl Snapshot for DeltaSnapshot {
+    fn metadata(&self) -> &Metadata {
+        &self.definition.model
+    }
+
+    fn files(&self, request: FileRequest) -> FileStream<'_> {
+        let reader = FileReader::new(&self.log().root, &self.definition, request);
+        self.state.replay(reader.detail(), move |entry| match entry {
+            Entry::Add(add, version) => reader.read(&add, version),
+            Entry::Tombstone(_) => Ok(None),
+        })
+    }
+
+    async fn begin(&self, intent: Intent) -> Result<Box<dyn Transaction>> {
+        Ok(Box::new(DeltaTransaction::change(self.clone(), intent)?))
+    }
+}

@@ -1,0 +1,119 @@
+//! The format and its tables.
+
+use std::sync::Arc;
+
+use anylake_storage::Location;
+use anylake_table::{
+    At, ChangeFiles, Cleanup, Commit, DataFile, Environment, Error, FileRequest, Format, Intent, Result, Retention,
+    Snapshot, Table, TableDefinition, Transaction, Version, unsupported,
+};
+use async_trait::async_trait;
+use itertools::Itertools;
+
+use crate::cleanup::{self, Vacuum};
+use crate::files::FileReader;
+use crate::history;
+use crate::log::{self, Log};
+use crate::snapshot::DeltaSnapshot;
+use crate::write::DeltaTransaction;
+
+/// The Delta Lake format.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Delta;
+
+#[async_trait]
+impl Format for Delta {
+    fn name(&self) -> &'static str {
+        "delta"
+    }
+
+    fn metadata_folder(&self) -> &'static str {
+        log::FOLDER
+    }
+
+    async fn open(&self, environment: &Environment, location: &Location) -> Result<Option<Arc<dyn Table>>> {
+        let log = Log { environment: environment.clone(), root: location.clone() };
+        let exists = log.last_checkpoint().await.is_some() || log.list().await?.newest().is_some();
+        Ok(exists.then(|| Arc::new(DeltaTable { log }) as _))
+    }
+
+    async fn create(
+        &self,
+        environment: &Environment,
+        location: &Location,
+        definition: TableDefinition,
+        intent: Intent,
+    ) -> Result<Box<dyn Transaction>> {
+        if self.open(environment, location).await?.is_some() {
+            return Err(Error::AlreadyExists(format!("there is a Delta table at {location} already")));
+        }
+        let log = Log { environment: environment.clone(), root: location.clone() };
+        Ok(Box::new(DeltaTransaction::create(log, &definition, intent)?))
+    }
+}
+
+#[derive(Debug)]
+struct DeltaTable {
+    log: Log,
+}
+
+impl DeltaTable {
+    async fn latest(&self) -> Result<DeltaSnapshot> {
+        DeltaSnapshot::load(&self.log, None).await
+    }
+}
+
+#[async_trait]
+impl Table for DeltaTable {
+    fn format(&self) -> &'static str {
+        Delta.name()
+    }
+
+    fn location(&self) -> &Location {
+        &self.log.root
+    }
+
+    async fn snapshot(&self, at: &At) -> Result<Arc<dyn Snapshot>> {
+        Ok(Arc::new(match at {
+            At::Latest => self.latest().await?,
+            At::Version(version) => {
+                let snapshot = DeltaSnapshot::load(&self.log, Some(*version)).await?;
+                cleanup::check_not_vacuumed(&snapshot).await?;
+                snapshot
+            }
+            At::Ref(name) => {
+                unsupported!("Delta tables have no branches or tags, such as '{name}'; use a version number")
+            }
+        }))
+    }
+
+    async fn versions(&self) -> Result<Vec<(Version, i64)>> {
+        history::versions(&self.latest().await?).await
+    }
+
+    async fn history(&self, limit: Option<usize>) -> Result<Vec<Commit>> {
+        history::commits(&self.latest().await?, limit).await
+    }
+
+    async fn plan_cleanup(&self, retention: &Retention) -> Result<Box<dyn Cleanup>> {
+        Ok(Box::new(Vacuum::plan(self.latest().await?, retention).await?))
+    }
+
+    fn change_files(&self) -> Option<&dyn ChangeFiles> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl ChangeFiles for DeltaTable {
+    async fn changes_of(&self, version: Version) -> Result<Option<Vec<DataFile>>> {
+        let commit = self.log.read_commit(version).await?;
+        let actions: Vec<_> = commit.file_lines().filter_map_ok(|line| line.cdc).try_collect()?;
+        if actions.is_empty() {
+            return Ok(None);
+        }
+        let snapshot = DeltaSnapshot::load(&self.log, Some(version)).await?;
+        let reader = FileReader::new(&self.log.root, &snapshot.definition, FileRequest::default());
+        actions.iter().filter_map(|action| reader.read(action, Some(version)).transpose()).try_collect().map(Some)
+    }
+}

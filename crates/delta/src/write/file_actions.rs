@@ -1,0 +1,142 @@
+//! Turns a change into `add`, `remove` and `cdc` actions.
+
+use std::collections::HashMap;
+
+use anylake_storage::Location;
+use anylake_table::{Change, Error, Result, RowDeletes, WrittenFile, invalid};
+use itertools::Itertools;
+
+use crate::definition::Definition;
+use crate::log::{Action, FileAction, Log};
+use crate::partition;
+use crate::snapshot::DeltaSnapshot;
+use crate::stats::{self, StatsWriter};
+use crate::vector::{Descriptor, VectorFile};
+
+/// The file actions of one commit.
+#[derive(Default)]
+pub struct FileActions {
+    pub adds: Vec<FileAction<'static>>,
+    pub removes: Vec<FileAction<'static>>,
+    pub change_files: Vec<FileAction<'static>>,
+}
+
+impl FileActions {
+    pub fn into_actions(self) -> impl Iterator<Item = Action> {
+        let removes = self.removes.into_iter().map(Action::Remove);
+        removes.chain(self.adds.into_iter().map(Action::Add)).chain(self.change_files.into_iter().map(Action::Cdc))
+    }
+}
+
+/// The vectors of a change. They are stored once, and serve every attempt to commit it.
+#[derive(Default)]
+pub struct Vectors {
+    pub files: Vec<Location>,
+    by_data_file: HashMap<Location, Descriptor>,
+}
+
+impl Vectors {
+    pub async fn store(&mut self, log: &Log, deletes: &[RowDeletes]) -> Result<()> {
+        // A file without a row left is simply removed.
+        let is_needed = |deletes: &&RowDeletes| deletes.file.rows != Some(deletes.positions.len());
+        let mut pending = deletes.iter().filter(is_needed).collect_vec();
+        pending.retain(|deletes| !self.by_data_file.contains_key(&deletes.file.location));
+        while !pending.is_empty() {
+            let (mut file, mut descriptors) = (VectorFile::new(log.environment.uuid()), Vec::new());
+            while let Some(deletes) = pending.pop_if(|_| !file.is_full()) {
+                descriptors.push((deletes.file.location.clone(), file.push(&deletes.positions)));
+            }
+            let (location, bytes) = file.finish(&log.root);
+            self.files.push(location.clone());
+            log.environment.storage.put(&location, bytes).await?;
+            self.by_data_file.extend(descriptors);
+        }
+        Ok(())
+    }
+}
+
+/// Makes the file actions of one attempt.
+pub struct FileActionWriter<'a> {
+    pub log: &'a Log,
+    pub definition: &'a Definition,
+    pub now: i64,
+    /// Whether the commit changes rows, and does not merely move them.
+    pub data_change: bool,
+}
+
+impl FileActionWriter<'_> {
+    pub fn new_files(&self, change: &Change) -> Result<FileActions> {
+        let stats = StatsWriter::new(self.definition)?;
+        let add = |file: &WrittenFile| {
+            let (modification_time, stats) = (Some(self.now), Some(stats.write(file).into()));
+            Ok(FileAction { modification_time, stats, data_change: self.data_change, ..self.describe(file)? })
+        };
+        Ok(FileActions {
+            adds: change.added.iter().map(add).collect::<Result<_>>()?,
+            removes: Vec::new(),
+            change_files: change.change_files.iter().map(|file| self.describe(file)).try_collect()?,
+        })
+    }
+
+    fn describe(&self, file: &WrittenFile) -> Result<FileAction<'static>> {
+        let path =
+            file.location.relative_to(&self.log.root).map_or_else(|| file.location.to_uri(), Location::encode_uri_path);
+        Ok(FileAction {
+            path: path.into(),
+            partition_values: Some(partition::write(self.definition.partition_columns(), &file.partition)?),
+            size: Some(file.size),
+            ..FileAction::default()
+        })
+    }
+
+    /// Removes the files of `base` that the change touches, and adds again those that have a new vector.
+    pub async fn touched_files(
+        &self,
+        base: &DeltaSnapshot,
+        change: &Change,
+        vectors: &Vectors,
+        actions: &mut FileActions,
+    ) -> Result<()> {
+        let mut live = base.adds_of(change.touched().map(|file| file.location.clone()).collect()).await?;
+        for file in change.touched() {
+            let gone = || Error::Conflict(format!("{} is no longer in the table", file.location));
+            let add = live.remove(&file.location).ok_or_else(gone)?;
+            actions.removes.push(add.removal(self.now, self.data_change));
+            if let Some(vector) = vectors.by_data_file.get(&file.location) {
+                let stats = stats::amend(add.stats.as_deref(), row_count(self.log, &add).await?, true);
+                let (stats, deletion_vector) = (Some(stats.into()), Some(vector.clone().into()));
+                actions.adds.push(FileAction { stats, deletion_vector, data_change: self.data_change, ..add });
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds files again as the version `from` had them.
+    pub async fn restored_files(
+        &self,
+        from: Option<&DeltaSnapshot>,
+        change: &Change,
+        actions: &mut FileActions,
+    ) -> Result<()> {
+        let wanted = change.restored.iter().map(|file| file.location.clone()).collect();
+        let mut adds = match from {
+            Some(from) => from.adds_of(wanted).await?,
+            None => HashMap::new(),
+        };
+        for file in &change.restored {
+            let Some(add) = adds.remove(&file.location) else {
+                invalid!("{} is no file of the version that is being restored", file.location)
+            };
+            actions.adds.push(FileAction { data_change: true, ..add });
+        }
+        Ok(())
+    }
+}
+
+/// The physical rows of a file, from its footer if the log lacks them.
+pub async fn row_count(log: &Log, add: &FileAction<'_>) -> Result<u64> {
+    match stats::row_count(add) {
+        Some(rows) => Ok(rows),
+        None => Ok(log.environment.footers.get(&log.root.join_uri(&add.path)?).await?.rows()),
+    }
+}

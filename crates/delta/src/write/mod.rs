@@ -1,0 +1,28 @@
+//! Changing a table. `transaction` leads: `draft` applies the edits, `rules` and `layout` instruct the engine, and
+//! `file_actions` and `commit_info` make the commit's lines.
+
+mod checkpoint;
+mod checkpoint_schema;
+mod commit_info;
+mod draft;
+mod evolve;
+mod features;
+mod file_actions;
+mod layout;
+mod publish;
+mod row_ids;
+mod rules;
+mod transaction;
+
+pub use features::check_writable;
+pub use publish::Attempt;
+pub use transaction::DeltaTransaction;
+
+/// How messages name the table in the statement that they suggest.
+fn by_path(root: &anylake_storage::Location) -> String {
+    format!("delta.{}", quote(&root.to_string()))
+}
+
+fn quote(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
+}

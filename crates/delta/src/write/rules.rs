@@ -1,0 +1,81 @@
+//! What a table demands of a statement and of the rows that it writes.
+
+use anylake_storage::Location;
+use anylake_table::{Check, Error, Field, Operation, Result, RowChanges, Type, WriteRules, unsupported};
+use itertools::Itertools;
+use serde_json::Value as Json;
+
+use super::{by_path, quote};
+use crate::columns::{Columns, DEFAULT, GENERATED, IDENTITY_STEP, INVARIANT, TEXT_LENGTH};
+use crate::definition::Definition;
+use crate::properties::{APPEND_ONLY, CHANGE_DATA_FEED, DELETION_VECTORS, TARGET_FILE_SIZE};
+
+const DEFAULT_FILE_SIZE: u64 = 1 << 30;
+
+pub fn of(definition: &Definition) -> Result<WriteRules> {
+    let (settings, columns) = (definition.settings(), &definition.columns);
+    let expressions = |key| columns.noted(key).map(|(field, sql)| (field.id, sql.to_string())).collect();
+    let constraints = settings.constraints().map(|(name, sql)| Check { name: name.into(), sql: sql.into() });
+    let invariants = invariants(columns)?.into_iter();
+    let invariants = invariants.map(|(field, sql)| Check { name: format!("invariant of {}", field.name), sql });
+    let lengths = columns.noted(TEXT_LENGTH).filter_map(|(field, ty)| length_check(columns, field, ty));
+    let has_vectors = definition.is_active("deletionVectors", DELETION_VECTORS);
+    Ok(WriteRules {
+        row_changes: if has_vectors { RowChanges::Positions } else { RowChanges::CopyOnWrite },
+        change_files: settings.is_on(CHANGE_DATA_FEED),
+        checks: constraints.chain(invariants).chain(lengths).collect(),
+        generated: expressions(GENERATED),
+        defaults: expressions(DEFAULT),
+        target_file_size: settings.size(TARGET_FILE_SIZE).unwrap_or(DEFAULT_FILE_SIZE),
+        compression: settings.codec()?,
+        ..WriteRules::default()
+    })
+}
+
+/// "Column Invariants": each field that has one, with its SQL.
+pub fn invariants(columns: &Columns) -> Result<Vec<(&Field, String)>> {
+    let parsed = columns.noted(INVARIANT).map(|(field, json)| {
+        let json: Json = serde_json::from_str(json).unwrap_or_default();
+        let sql = json["expression"]["expression"].as_str().map(|sql| (field, sql.to_string()));
+        sql.ok_or_else(|| Error::Invalid(format!("the invariant of column '{}' cannot be read", field.name)))
+    });
+    parsed.collect()
+}
+
+/// Spark stores `VARCHAR(n)` and `CHAR(n)` as strings, and notes the length for writers to check.
+fn length_check(columns: &Columns, field: &Field, declared: &str) -> Option<Check> {
+    let length: u32 = declared.trim_start_matches("var").strip_prefix("char(")?.strip_suffix(')')?.parse().ok()?;
+    let path = columns.schema.path(field.id)?;
+    let column = path.iter().map(|field| quote(&field.name)).join(".");
+    path.iter().all(|field| matches!(field.ty, Type::Struct(_) | Type::String)).then(|| Check {
+        name: format!("{} is {declared}", field.name),
+        sql: format!("{column} IS NULL OR char_length({column}) <= {length}"),
+    })
+}
+
+/// Refuses, before any work is done, an operation that the table forbids or that anylake cannot do on it.
+pub fn check_operation(root: &Location, old: &Definition, new: &Definition, operation: &Operation) -> Result<()> {
+    use Operation::{Append, Delete, Merge, Overwrite, Truncate, Update, Upsert};
+    if matches!(operation, Update | Delete | Truncate) {
+        check_removable(root, old)?;
+    }
+    let identity = new.model.schema.walk().find(|field| new.columns.note(field.id, IDENTITY_STEP).is_some());
+    if let (Some(Field { name, .. }), Append | Upsert | Overwrite { .. } | Update | Merge) = (identity, operation) {
+        unsupported!(
+            "cannot write rows to {root}: '{name}' is an identity column, and identityColumns is not supported"
+        );
+    }
+    Ok(())
+}
+
+/// "Append-only Tables".
+pub fn check_removable(root: &Location, definition: &Definition) -> Result<()> {
+    if definition.settings().is_on(APPEND_ONLY) {
+        return Err(Error::Invalid(format!(
+            "the table is append-only, so its rows cannot be changed or removed; allow that with: ALTER TABLE {} SET \
+             TBLPROPERTIES ('{APPEND_ONLY}' = 'false')",
+            by_path(root)
+        )));
+    }
+    Ok(())
+}
