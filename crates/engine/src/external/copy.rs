@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::future::ready;
 use std::sync::Arc;
 
-use anylake_catalog::Formats;
 use anylake_sql::CopyTo;
-use anylake_storage::Location;
-use anylake_table::{Environment, Error, Field, Type, invalid, unsupported};
+use anylake_storage::{Location, Storage};
+use anylake_table::{Error, Field, Type, invalid, unsupported};
 use arrow::compute::concat_batches;
 use arrow::datatypes::DataType;
 use datafusion::datasource::file_format::csv::CsvFormatFactory;
@@ -15,37 +14,39 @@ use datafusion::datasource::file_format::json::JsonFormatFactory;
 use datafusion::datasource::file_format::parquet::ParquetFormatFactory;
 use datafusion::datasource::file_format::{FileFormatFactory, format_as_file_type};
 use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::execution::runtime_env::RuntimeEnv;
-use datafusion::functions::core::expr_fn::{coalesce, nullif};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast, col, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast, col};
 use futures::TryStreamExt;
 
-use super::hive;
 use super::kind::{Extensions, FileKind};
 use crate::bind::Binder;
-use crate::scan::ScanContext;
 use crate::{Result, Rows, Session, rows};
 
 /// A path with an extension is one file, which replaces any other once it is complete. Any other is a new folder.
 pub(crate) async fn copy(session: &Session, copy: &CopyTo) -> Result<Rows> {
-    let query = Binder::new(session)?.plan_query(&copy.query).await?;
-    let plan = plan(&session.scan_context(), session.state()?.runtime_env(), copy, query).await?;
-    // The files are written as the result is read, and a write has to be over when its statement returns.
-    let counts: Vec<_> = session.execute(&plan).await?.try_collect().await?;
-    Ok(rows::of_batch(concat_batches(plan.schema().inner(), &counts)?))
-}
-
-async fn plan(context: &ScanContext, runtime: &RuntimeEnv, copy: &CopyTo, query: LogicalPlan) -> Result<LogicalPlan> {
-    let target = Location::parse(&copy.path)?;
-    let (store, _) = context.environment.storage.resolve_for_writing(&target)?;
+    let (target, storage) = (Location::parse(&copy.path)?, &session.environment().storage);
+    let (store, _) = storage.resolve_for_writing(&target)?;
     // DataFusion's own store for the local disk stages a file and renames it, which a file that replaces another needs.
     if target.local_path().is_none() {
-        runtime.register_object_store(ObjectStoreUrl::parse(target.store())?.as_ref(), store);
+        session.state()?.runtime_env().register_object_store(ObjectStoreUrl::parse(target.store())?.as_ref(), store);
     }
     let is_file = copy.partitioned_by.is_empty() && !copy.path.ends_with('/') && target.name().contains('.');
-    check_outside_tables(context, &target).await?;
-    check_vacant(&context.environment, &target, is_file).await?;
+    check_outside_tables(session, &target).await?;
+    // New files among old ones would be read back as one set of rows.
+    if !visible_files(storage, &target).await?.is_empty() || (!is_file && storage.head(&target).await?.is_some()) {
+        return Err(Error::AlreadyExists(format!("{target} is in use; copy to a new or empty folder")).into());
+    }
+    let plan = plan(copy, Binder::new(session)?.plan_query(&copy.query).await?, &target, is_file)?;
+    match session.execute(&plan).await?.try_collect::<Vec<_>>().await {
+        Ok(counts) => Ok(rows::of_batch(concat_batches(plan.schema().inner(), &counts)?)),
+        Err(error) => {
+            // Some of the files would pass for all of them.
+            storage.delete_all(visible_files(storage, &target).await?).await?;
+            Err(error.into())
+        }
+    }
+}
 
+fn plan(copy: &CopyTo, query: LogicalPlan, target: &Location, is_file: bool) -> Result<LogicalPlan> {
     let extensions = Extensions::of(target.name());
     let kind = match (&copy.format, extensions.kind) {
         (Some(format), _) => FileKind::require(format)?,
@@ -66,26 +67,20 @@ async fn plan(context: &ScanContext, runtime: &RuntimeEnv, copy: &CopyTo, query:
     Ok(written.project([cast(col("count"), DataType::Int64).alias("num_affected_rows")])?.build()?)
 }
 
-async fn check_outside_tables(context: &ScanContext, target: &Location) -> Result<()> {
-    let formats = Formats::new(context.formats.clone());
+async fn check_outside_tables(session: &Session, target: &Location) -> Result<()> {
     let above = std::iter::successors(Some(target.clone()), |folder| Some(folder.parent()).filter(|up| up != folder));
     for folder in above {
         // A folder that cannot be looked into, as is common near the root, is no table of the user's.
-        if let Ok(Some(_)) = formats.detect(&context.environment, &folder).await {
+        if let Ok(Some(_)) = session.formats().detect(session.environment(), &folder).await {
             invalid!("cannot copy to {target}, which is inside the table at {folder}; use INSERT, or another path");
         }
     }
     Ok(())
 }
 
-/// New files among old ones would be read back as one set of rows.
-async fn check_vacant(environment: &Environment, target: &Location, is_file: bool) -> Result<()> {
-    let storage = &environment.storage;
-    let mut inside = storage.list_all(target).try_filter(|file| ready(!file.location.name().starts_with('.')));
-    if inside.try_next().await?.is_some() || (!is_file && storage.head(target).await?.is_some()) {
-        return Err(Error::AlreadyExists(format!("{target} is in use; copy to a new or empty folder")).into());
-    }
-    Ok(())
+async fn visible_files(storage: &Storage, folder: &Location) -> Result<Vec<Location>> {
+    let files = storage.list_all(folder).map_ok(|file| file.location);
+    Ok(files.try_filter(|file| ready(!file.name().starts_with('.'))).try_collect().await?)
 }
 
 /// DataFusion's names for the options, after those that the file's name implies.
@@ -130,9 +125,7 @@ fn with_folder_names(query: LogicalPlan, partitioned_by: &[String]) -> Result<(L
         invalid!("cannot partition by every column: none would be left for the files");
     }
     let outputs = columns.iter().enumerate().map(|(index, column)| match Expr::Column(column.clone()) {
-        value if positions.contains(&index) => {
-            coalesce(vec![nullif(cast(value, DataType::Utf8), lit("")), lit(hive::NULL)]).alias(column.name())
-        }
+        value if positions.contains(&index) => cast(value, DataType::Utf8).alias(column.name()),
         value => value,
     });
     let names = positions.iter().map(|index| fields[*index].name.clone()).collect();

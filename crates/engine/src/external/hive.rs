@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use super::listing::Files;
 
 /// The folder name that stands for null.
-pub(super) const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// One partition column, with its text for each file in turn.
 pub(super) struct FolderColumn {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anylake_storage::{FileInfo, Location, Storage};
-use anylake_table::{ColumnStats, Field, FieldId, FileStats, Schema, Type, Value, invalid};
+use anylake_table::{ColumnStats, Error, Field, FieldId, FileStats, Schema, Type, Value, invalid};
 use arrow::datatypes::{self, DataType, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
@@ -50,41 +50,49 @@ impl TextFiles {
     ) -> Result<Self> {
         let format = decoder(storage, kind, &found.files).await?;
         let (store, _) = storage.resolve(&found.base)?;
-        let mut files: Vec<_> = found
-            .files
-            .iter()
-            .map(|file| Ok::<_, crate::Error>((describe(file)?, FileStats::default())))
-            .try_collect()?;
+        let files = found.files.iter().map(|file| Ok((describe(file)?, FileStats::default())));
+        let mut files = files.collect::<Result<Vec<_>>>()?;
         let mut fields = Vec::new();
         for (file, (described, _)) in found.files.iter().zip(&files) {
             let schema = format.infer_schema(state, &store, std::slice::from_ref(&described.object_meta)).await;
-            let schema = schema.map_err(|error| anylake_table::Error::corrupt(&file.location, error.find_root()))?;
+            let schema = schema.map_err(|error| Error::corrupt(&file.location, error.find_root()))?;
             add_columns(&mut fields, &schema, kind, &file.location)?;
         }
         if fields.is_empty() {
             invalid!("{} holds no columns", found.files[0].location);
         }
+        fields.iter_mut().filter(|field| field.ty == Type::Void).for_each(|field| field.ty = Type::String);
+        let mut last_id = FieldId(0);
+        Field::number(&mut fields, &mut last_id);
+
         let stored = Schema::new(fields.clone()).to_arrow(&options.zone);
-        for column in hive::columns(found) {
-            if Field::position(&fields, &column.name).is_none() {
-                let (field, values) = column.infer()?;
-                // `Field::number` gives the columns of the top level their positions, from 1.
-                let id = FieldId(fields.len() as i32 + 1);
-                for ((file, stats), value) in files.iter_mut().zip(&values) {
-                    let array = Value::to_array(&[value.as_ref()], &field.ty.to_arrow(&options.zone))?;
-                    file.partition_values.push(ScalarValue::try_from_array(&array, 0)?);
-                    stats.set(id, ColumnStats::constant(value.as_ref()));
-                }
-                fields.push(field);
-            }
+        let mut from_folders = Vec::new();
+        for column in hive::columns(found).iter().filter(|column| Field::position(&fields, &column.name).is_none()) {
+            let (field, values) = column.infer()?;
+            let field = field.with_id(last_id.advance());
+            assign_partition(&mut files, &field, &values, &options.zone)?;
+            from_folders.push(field);
         }
-        Field::number(&mut fields, &mut FieldId(0));
-        let from_folders: datatypes::Fields =
-            fields[stored.fields().len()..].iter().map(|field| field.to_arrow(&options.zone)).collect();
-        let schema = TableSchema::builder(stored).with_table_partition_cols(from_folders).build();
+        let partition_columns = Schema::new(from_folders.clone()).to_arrow(&options.zone).fields().clone();
+        let schema = TableSchema::builder(stored).with_table_partition_cols(partition_columns).build();
         let store = (ObjectStoreUrl::parse(found.base.store())?, store);
-        Ok(Self { format, store, columns: Schema::new(fields), schema, files, options })
+        Ok(Self { format, store, columns: Schema::new([fields, from_folders].concat()), schema, files, options })
     }
+}
+
+/// Gives each file its value of one more partition column.
+fn assign_partition(
+    files: &mut [(PartitionedFile, FileStats)],
+    field: &Field,
+    values: &[Option<Value>],
+    zone: &str,
+) -> Result<()> {
+    let array = Value::to_array(&values.iter().map(Option::as_ref).collect_vec(), &field.ty.to_arrow(zone))?;
+    for (index, (file, stats)) in files.iter_mut().enumerate() {
+        file.partition_values.push(ScalarValue::try_from_array(&array, index)?);
+        stats.set(field.id, ColumnStats::constant(values[index].as_ref()));
+    }
+    Ok(())
 }
 
 fn describe(file: &FileInfo) -> Result<PartitionedFile> {
