@@ -1,0 +1,15 @@
+//! Manifests, which list files, and manifest lists, which list a snapshot's manifests.
+
+mod entry;
+mod list;
+mod partition;
+mod reader;
+mod writer;
+
+pub(crate) use entry::{ColumnMetrics, Content, ContentFile, Entry, Status};
+pub(crate) use list::{FieldSummary, ManifestFile, Tally, UNASSIGNED, encode_list};
+pub(crate) use reader::Columns;
+pub(crate) use writer::ManifestWriter;
+
+/// How many manifests are read at once.
+pub(crate) const CONCURRENCY: usize = 16;

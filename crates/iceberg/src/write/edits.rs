@@ -1,0 +1,216 @@
+//! Applies changes of definition to a table's metadata.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anylake_table::{
+    Edit, Error, Field, FieldId, PartitionTerm, Properties, Result, Schema, Snapshot, SortField, TableDefinition,
+    invalid, unsupported,
+};
+use itertools::Itertools;
+
+use super::{schema_rules, spec_evolution};
+use crate::metadata::{NEWEST_FORMAT_VERSION, RefType, SchemaRecord, SortFieldRecord, SortOrderRecord, TableMetadata};
+use crate::properties::{self, CODEC, COLUMN_METRICS, COMMENT, FORMAT_VERSION, Settings};
+use crate::state::State;
+use crate::table::IcebergTable;
+
+const DEFAULT_FORMAT_VERSION: i32 = 2;
+
+/// The state of a table that does not exist yet.
+pub(super) fn create(table: IcebergTable, definition: &TableDefinition) -> Result<State> {
+    let version = definition.properties.get(FORMAT_VERSION).map_or(Ok(DEFAULT_FORMAT_VERSION), |v| parse_version(v))?;
+    let mut metadata = TableMetadata::blank(version, table.environment.uuid().to_string(), table.root.to_string());
+    metadata.next_row_id = (version >= 3).then_some(0);
+    // Java's own default is gzip, so it records this in every new table.
+    metadata.properties.insert(CODEC.into(), "zstd".into());
+    define(&mut metadata, definition)?;
+    State::new(table, None, Arc::new(metadata))
+}
+
+/// `state` as it is after `edits`, which are made on `branch`.
+pub(super) fn apply(state: &State, branch: &str, edits: &[Edit]) -> Result<State> {
+    if edits.is_empty() {
+        return Ok(state.clone());
+    }
+    let mut metadata = state.next_metadata();
+    for edit in edits {
+        match edit {
+            Edit::Replace(definition) => define(&mut metadata, definition)?,
+            Edit::Schema(schema) => evolve_schema(&mut metadata, schema.clone())?,
+            Edit::SetProperties(properties) => set_properties(&mut metadata, properties)?,
+            Edit::UnsetProperties(keys) if keys.iter().any(|key| key == FORMAT_VERSION) => {
+                invalid!("the property '{FORMAT_VERSION}' cannot be unset")
+            }
+            Edit::UnsetProperties(keys) => metadata.properties.retain(|key, _| !keys.contains(key)),
+            Edit::Partitioning(terms) => spec_evolution::set_partitioning(&mut metadata, terms, false)?,
+            Edit::SortOrder(order) => set_sort_order(&mut metadata, order)?,
+            Edit::Restore { to, rollback } => restore(state, &mut metadata, branch, to.as_ref(), *rollback)?,
+            Edit::Clustering(_) => refuse_clustering()?,
+            Edit::AddCheck(_) | Edit::DropCheck(_) => unsupported!("Iceberg tables have no CHECK constraints"),
+        }
+    }
+    spec_evolution::settle_names(&mut metadata)?;
+    Ok(state.edited(metadata))
+}
+
+fn refuse_clustering() -> Result<()> {
+    unsupported!("Iceberg tables have no CLUSTER BY; use ALTER TABLE ... WRITE ORDERED BY, or OPTIMIZE ... ZORDER BY")
+}
+
+/// Gives a new or replaced table its definition. As in Spark, a replaced one keeps the properties that are not set.
+fn define(metadata: &mut TableMetadata, definition: &TableDefinition) -> Result<()> {
+    if !definition.generated.is_empty() {
+        unsupported!("Iceberg tables have no generated columns; partition by a transform such as days(column) instead");
+    }
+    if !definition.clustering.is_empty() {
+        refuse_clustering()?;
+    }
+    set_properties(metadata, &definition.properties)?;
+    metadata.properties.extend(definition.comment.clone().map(|comment| (COMMENT.into(), comment)));
+    let mut schema = definition.schema.clone();
+    schema_rules::widen_lacking_types(&mut schema.fields);
+    schema.fields.iter().try_for_each(|column| schema_rules::check_new_column(column, metadata.format_version))?;
+    let old = metadata.schema_by_id(metadata.current_schema_id).map(|record| record.schema().cloned()).transpose()?;
+    renumber(&mut schema.fields, &old.unwrap_or_default().fields, &mut metadata.last_column_id);
+    let ids: HashMap<_, _> =
+        definition.schema.walk().zip(schema.walk()).map(|(given, new)| (given.id, new.id)).collect();
+    let renumbered =
+        |term: &PartitionTerm| PartitionTerm { source: *ids.get(&term.source).unwrap_or(&term.source), ..term.clone() };
+    set_schema(metadata, &schema, Vec::new())?;
+    spec_evolution::set_partitioning(metadata, &definition.partitioning.iter().map(renumbered).collect_vec(), true)?;
+    set_sort_order(metadata, &[])?;
+    spec_evolution::settle_names(metadata)
+}
+
+/// A field keeps the id of the one in `old` with its name and type, so that branches go on seeing its values.
+fn renumber(fields: &mut [Field], old: &[Field], last_id: &mut FieldId) {
+    let same = |field: &Field| {
+        let same_kind =
+            |old: &Field| field.ty.is_nested() && std::mem::discriminant(&old.ty) == std::mem::discriminant(&field.ty);
+        old.iter().find(|old| old.name == field.name && (old.ty == field.ty || same_kind(old)))
+    };
+    for field in fields.iter_mut() {
+        field.id = same(field).map_or_else(|| last_id.advance(), |old| old.id);
+    }
+    for field in fields {
+        let old_children = same(field).map_or(&[][..], |old| old.ty.children());
+        renumber(field.ty.children_mut(), old_children, last_id);
+    }
+}
+
+fn evolve_schema(metadata: &mut TableMetadata, mut schema: Schema) -> Result<()> {
+    let record = Arc::clone(metadata.current_schema());
+    let old = record.schema()?;
+    schema_rules::widen_lacking_types(&mut schema.fields);
+    schema_rules::promote_defaults(old, &mut schema.fields);
+    schema_rules::check_evolution(metadata, &schema)?;
+    set_schema(metadata, &schema, record.identifier_field_ids.clone())?;
+    follow_columns(&mut metadata.properties, old, &schema);
+    schema_rules::check_sources(metadata)
+}
+
+/// Makes `schema` current, under the id that it had if the table has had it before.
+fn set_schema(metadata: &mut TableMetadata, schema: &Schema, identifiers: Vec<FieldId>) -> Result<()> {
+    schema_rules::check_depth(schema)?;
+    let is_same = |record: &&Arc<SchemaRecord>| {
+        record.identifier_field_ids == identifiers && record.schema().is_ok_and(|known| known == schema)
+    };
+    let id = match metadata.schemas.iter().find(is_same) {
+        Some(known) => known.schema_id,
+        None => {
+            let id = metadata.schemas.iter().map(|record| record.schema_id + 1).max().unwrap_or(0);
+            metadata.schemas.push(Arc::new(SchemaRecord::new(id, schema, identifiers)?));
+            id
+        }
+    };
+    metadata.current_schema_id = Some(id);
+    metadata.last_column_id = metadata.last_column_id.max(schema.highest_id());
+    Ok(())
+}
+
+/// Renames and drops the metrics modes of columns that were renamed and dropped.
+fn follow_columns(properties: &mut Properties, old: &Schema, new: &Schema) {
+    if !properties.keys().any(|key| key.starts_with(COLUMN_METRICS)) {
+        return;
+    }
+    let key = |schema: &Schema, id| format!("{COLUMN_METRICS}{}", schema.name_of(id));
+    let modes = old.walk().filter_map(|field| Some((field.id, properties.remove(&key(old, field.id))?))).collect_vec();
+    properties
+        .extend(modes.into_iter().filter(|(id, _)| new.field(*id).is_some()).map(|(id, mode)| (key(new, id), mode)));
+}
+
+fn set_properties(metadata: &mut TableMetadata, properties: &Properties) -> Result<()> {
+    for (key, value) in properties {
+        if key == FORMAT_VERSION {
+            upgrade(metadata, parse_version(value)?)?;
+        } else {
+            properties::check_settable(key, value)?;
+            metadata.properties.insert(key.clone(), value.clone());
+        }
+    }
+    metadata.column_mapping()?;
+    Settings::of(metadata).check()
+}
+
+fn parse_version(text: &str) -> Result<i32> {
+    let version = text.trim().parse().ok().filter(|version| (1..=NEWEST_FORMAT_VERSION).contains(version));
+    version
+        .ok_or_else(|| Error::Unsupported(format!("the property '{FORMAT_VERSION}' must be 1, 2 or 3, not '{text}'")))
+}
+
+fn upgrade(metadata: &mut TableMetadata, version: i32) -> Result<()> {
+    if version < metadata.format_version {
+        invalid!("cannot take '{FORMAT_VERSION}' back from {} to {version}", metadata.format_version);
+    }
+    if version > metadata.format_version && metadata.table_uuid.is_none() {
+        unsupported!("cannot upgrade a table that has no uuid; write to it once with Spark, which gives it one");
+    }
+    metadata.format_version = version;
+    if version >= 3 {
+        metadata.next_row_id.get_or_insert(0);
+    }
+    Ok(())
+}
+
+fn set_sort_order(metadata: &mut TableMetadata, order: &[SortField]) -> Result<()> {
+    for SortField { source, transform, .. } in order {
+        let term = PartitionTerm { source: *source, transform: transform.clone(), name: None };
+        spec_evolution::check_term(metadata.current_schema().schema()?, &term)?;
+    }
+    let fields = order.iter().map(SortFieldRecord::new).collect_vec();
+    let same = metadata.sort_orders.iter().find(|known| known.fields == fields).map(|known| known.order_id);
+    metadata.default_sort_order_id = same.unwrap_or_else(|| {
+        // The id 0 is reserved for no order.
+        let highest = metadata.sort_orders.iter().map(|known| known.order_id).max().unwrap_or(0);
+        let order_id = if fields.is_empty() { 0 } else { highest + 1 };
+        metadata.sort_orders.push(SortOrderRecord { order_id, fields });
+        order_id
+    });
+    Ok(())
+}
+
+/// Moves the branch to a snapshot. A rollback keeps the current schema, unless that cannot read the snapshot.
+fn restore(state: &State, metadata: &mut TableMetadata, branch: &str, to: &dyn Snapshot, rollback: bool) -> Result<()> {
+    let Some(id) = to.metadata().version else { invalid!("cannot restore a table to before its first snapshot") };
+    let then = Arc::clone(metadata.schema_of(state.snapshot(id)?));
+    metadata.move_branch(branch, id);
+    let now = metadata.current_schema();
+    if then.schema_id == now.schema_id
+        || (rollback && schema_rules::can_read(then.schema()?, now.schema()?, metadata.format_version))
+    {
+        return Ok(());
+    }
+    let refusal = |reason: String| {
+        let otherwise = if rollback { "" } else { ". CALL rollback_to_snapshot restores the rows alone" };
+        Error::Invalid(format!("cannot restore the schema of version {id}: {reason}{otherwise}"))
+    };
+    // Every branch is read with the table's current schema.
+    for (name, other) in metadata.refs.iter().filter(|(_, other)| other.kind == RefType::Branch) {
+        if metadata.schema_of(state.snapshot(other.snapshot_id)?).schema_id != then.schema_id {
+            return Err(refusal(format!("the branch '{name}' was written with another; drop that branch first")));
+        }
+    }
+    metadata.current_schema_id = Some(then.schema_id);
+    schema_rules::check_sources(metadata).map_err(|error| refusal(error.to_string()))
+}

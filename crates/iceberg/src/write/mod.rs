@@ -1,0 +1,18 @@
+//! Changing a table. A [`transaction`] applies its [`edits`], turns the engine's files into entries, and builds a
+//! [`draft`] of the next snapshot, once for each attempt to commit.
+
+mod deletes;
+mod draft;
+mod edits;
+mod layout;
+mod merge;
+mod metrics;
+mod schema_rules;
+mod spec_evolution;
+mod staging;
+mod summary;
+mod transaction;
+
+pub(crate) use draft::{Draft, new_snapshot_id};
+pub(crate) use staging::Staging;
+pub(crate) use transaction::IcebergTransaction;
