@@ -4,7 +4,7 @@ use std::borrow::{Borrow, Cow};
 use std::collections::BTreeMap;
 use std::ops::Deref;
 
-use anylake_table::{Properties, Version};
+use anylake_table::Properties;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value as Json};
 
@@ -20,7 +20,7 @@ pub enum Action {
     MetaData(MetadataAction),
     DomainMetadata(Domain),
     Txn(AppTransaction),
-    CheckpointMetadata { version: Version },
+    CheckpointMetadata(Json),
     Add(FileAction<'static>),
     Remove(FileAction<'static>),
     Cdc(FileAction<'static>),

@@ -43,7 +43,7 @@ pub async fn write(log: &Log, version: Version) -> Result<()> {
 
     // The table's own actions have a row group to themselves, so that loading a snapshot can skip all the others.
     let mut first = table_actions(&state, settings.interval(TRANSACTION_RETENTION)?.map(|retention| now - retention));
-    first.extend(is_v2.then_some(Action::CheckpointMetadata { version }));
+    first.extend(is_v2.then(|| Action::CheckpointMetadata(json!({"version": version}))));
     let mut writer = parquet_writer(&definition, encoder.encode(&[])?.schema())?;
     writer.write(&encoder.encode(&first)?)?;
     writer.flush()?;
