@@ -114,7 +114,10 @@ impl DeleteIndex {
             // A vector holds all the positions that were deleted before it.
             1 => deletes.retain(|delete| !matches!(delete, Delete::Positions { .. })),
             _ => {
-                return Err(Error::Invalid(format!("the table is damaged: {} has several deletion vectors", data.path)));
+                return Err(Error::Invalid(format!(
+                    "the table is damaged: {} has several deletion vectors",
+                    data.path
+                )));
             }
         }
         Ok(deletes)

@@ -4,6 +4,8 @@ mod entry;
 mod list;
 mod partition;
 mod reader;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub(crate) use entry::{ColumnMetrics, Content, ContentFile, Entry, Status};

@@ -112,3 +112,49 @@ pub(super) fn value_to_json(value: &Value, ty: &Type) -> Result<Json> {
 fn from_hex(text: &str) -> Option<Vec<u8>> {
     (0..text.len()).step_by(2).map(|start| u8::from_str_radix(text.get(start..start + 2)?, 16).ok()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use anylake_table::FieldId;
+
+    use super::*;
+
+    #[test]
+    fn bounds_keep_their_width_after_a_promotion() {
+        assert_eq!(value_from_bytes(&(-2_i32).to_le_bytes(), &Type::Long), Some(Value::Int(-2)));
+        assert_eq!(value_from_bytes(&1.5_f32.to_le_bytes(), &Type::Double), Some(Value::Float(1.5)));
+        assert_eq!(value_from_bytes(&2_i32.to_le_bytes(), &Type::TIMESTAMP_NTZ), Some(Value::Int(172_800_000_000)));
+        assert_eq!(
+            value_from_bytes(&[0xff, 0x38], &Type::Decimal { precision: 9, scale: 2 }),
+            Some(Value::Decimal(-200))
+        );
+        assert_eq!(value_from_bytes(&[1, 2, 3], &Type::Long), None);
+    }
+
+    #[test]
+    fn defaults_are_read_and_written_as_the_specification_spells_them() {
+        let map = Type::Map(Box::new([Field::new("key", Type::String), Field::new("value", Type::Int)]));
+        let pair = Value::Nested(vec![Some(Value::String("a".into())), Some(Value::Int(1))]);
+        let cases = [
+            (Type::Decimal { precision: 9, scale: 2 }, json!("14.20"), Value::Decimal(1420)),
+            (Type::Date, json!("1969-12-31"), Value::Int(-1)),
+            (Type::Time, json!("00:00:01.123456"), Value::Int(1_123_456)),
+            (Type::TIMESTAMP_NTZ, json!("1969-12-31T23:59:59.999999"), Value::Int(-1)),
+            (Type::TIMESTAMP, json!("1970-01-01T00:00:01.000001+00:00"), Value::Int(1_000_001)),
+            (Type::Uuid, json!("01010101-0101-0101-0101-010101010101"), Value::Binary(vec![1; 16])),
+            (Type::Binary, json!("0001ff"), Value::Binary(vec![0, 1, 255])),
+            (map, json!({"keys": ["a"], "values": [1]}), Value::Nested(vec![Some(pair)])),
+        ];
+        for (ty, json, value) in cases {
+            assert_eq!(value_from_json(&json, &ty, |field| &field.initial_default).as_ref(), Some(&value));
+            assert_eq!(value_to_json(&value, &ty).unwrap(), json);
+        }
+    }
+
+    #[test]
+    fn a_field_that_a_struct_default_leaves_out_has_its_own() {
+        let member = Field { initial_default: Some(Value::Int(7)), ..Field::new("x", Type::Int).with_id(FieldId(3)) };
+        let value = value_from_json(&json!({}), &Type::Struct(vec![member]), |field| &field.initial_default);
+        assert_eq!(value, Some(Value::Nested(vec![Some(Value::Int(7))])));
+    }
+}
