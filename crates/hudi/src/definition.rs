@@ -1,0 +1,83 @@
+//! A table's configuration and schema, and what follows from the two together.
+
+use anylake_table::{Field, FieldId, Metadata, Protocol, RecordKey, Result, Schema, Version};
+
+use crate::config::{Config, key};
+use crate::options;
+use crate::partitioning::Partitioning;
+use crate::schema::{avro, is_meta_column, meta_columns, with_meta_columns};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Definition {
+    pub config: Config,
+    pub schema: Schema,
+    pub last_id: FieldId,
+    pub partitioning: Partitioning,
+    /// The Avro schema that the table last recorded, which may say more than the model can: enums, defaults, names.
+    pub recorded: Option<String>,
+}
+
+impl Definition {
+    pub fn new(config: Config, schema: Schema, last_id: FieldId, recorded: Option<String>) -> Self {
+        Self { partitioning: Partitioning::new(&config, &schema), config, schema, last_id, recorded }
+    }
+
+    pub fn metadata(&self, version: Option<Version>, modified_at: Option<i64>) -> Metadata {
+        let table_version = self.config.version();
+        Metadata {
+            version,
+            comment: self.config.0.get(key::COMMENT).cloned(),
+            schema: self.schema.clone(),
+            last_field_id: self.last_id,
+            system_columns: meta_columns().into(),
+            spec: self.partitioning.spec.clone(),
+            key: self.record_key(),
+            properties: options::shown(&self.config),
+            protocol: Protocol { reader_version: table_version, writer_version: table_version, features: Vec::new() },
+            modified_at,
+            ..Metadata::default()
+        }
+    }
+
+    fn record_key(&self) -> Option<RecordKey> {
+        let names = self.config.list(key::RECORD_KEY);
+        let fields: Vec<FieldId> = names.iter().map(|name| Some(self.field(name)?.id)).collect::<Option<_>>()?;
+        (!fields.is_empty()).then(|| RecordKey { fields, ordering: self.ordering() })
+    }
+
+    /// Many tables name the default ordering field, `ts`, without having such a column.
+    pub fn ordering(&self) -> Vec<FieldId> {
+        self.config.ordering_fields().into_iter().filter_map(|name| Some(self.field(name)?.id)).collect()
+    }
+
+    pub fn field(&self, dotted: &str) -> Option<&Field> {
+        find_field(&self.schema, dotted).ok()
+    }
+
+    /// The Avro schema that a write records, without meta columns.
+    pub fn avro(&self) -> String {
+        let printed = avro::print(&self.record_name(), &self.schema.fields);
+        let says_the_same = |recorded: &&String| {
+            avro::parse(recorded).is_ok_and(|fields| {
+                !fields.iter().any(|field| is_meta_column(&field.name))
+                    && avro::print(&self.record_name(), &fields) == printed
+            })
+        };
+        self.recorded.as_ref().filter(says_the_same).cloned().unwrap_or(printed)
+    }
+
+    /// The Avro schema of base files and log blocks.
+    pub fn file_avro(&self) -> String {
+        avro::print(&self.record_name(), &with_meta_columns(&self.schema.fields))
+    }
+
+    fn record_name(&self) -> String {
+        let recorded = self.recorded.as_deref().and_then(avro::record_name);
+        recorded.unwrap_or_else(|| avro::default_record_name(self.config.name()))
+    }
+}
+
+/// The field that a setting names, such as `id` or `address.city`.
+pub(crate) fn find_field<'a>(schema: &'a Schema, dotted: &str) -> Result<&'a Field> {
+    schema.resolve(&dotted.split('.').map(str::to_string).collect::<Vec<_>>())
+}

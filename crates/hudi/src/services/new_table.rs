@@ -1,0 +1,60 @@
+//! Making a folder into a table, and undoing that.
+
+use anylake_storage::Location;
+use anylake_table::{Error, Result, invalid};
+
+use super::rollback;
+use crate::config::Config;
+use crate::file_name::FileName;
+use crate::lock::TableLock;
+use crate::slices::list_folders;
+use crate::table::HudiTable;
+use crate::timeline::Timeline;
+use crate::write::heartbeat::Liveness;
+
+pub(crate) fn exists(table: &HudiTable) -> Error {
+    Error::AlreadyExists(format!("there already is a Hudi table at {}", table.location))
+}
+
+/// Readies a folder for `hoodie.properties`, and gives its timeline. The caller holds the lock.
+pub(crate) async fn prepare(table: &HudiTable, config: &Config) -> Result<Timeline> {
+    if Config::find(table).await?.is_some() {
+        return Err(exists(table));
+    }
+    // What a creator that died left behind would pass for rows of the new table.
+    let found = Timeline::list(table, config.clone()).await?;
+    for entry in found.writes.iter().chain(found.pending()) {
+        if Liveness::of(table, &entry.time).await? == Liveness::Dead {
+            rollback::erase(&found, entry, rollback::files_of(&found, entry).await?).await?;
+        }
+    }
+    let timeline = Timeline::list(table, config.clone()).await?;
+    let is_pending = |name: FileName| timeline.pending().any(|entry| entry.time == name.instant);
+    let data = list_folders(table, &|_| true).await?.into_iter().flat_map(|(_, files)| files).map(|file| file.location);
+    let mut foreign = data.filter(|file| FileName::parse(file.name()).is_some_and(|name| !is_pending(name)));
+    if let Some(file) = timeline.writes.iter().find_map(|write| write.location().cloned()).or_else(|| foreign.next()) {
+        invalid!("{file} is of a Hudi table that has lost its hoodie.properties; create the new table somewhere else");
+    }
+    for folder in
+        [".aux", ".temp", ".schema"].map(|name| table.meta(name)).into_iter().chain([config.archive_folder(table)])
+    {
+        table.storage().create_folder(&folder).await?;
+    }
+    Ok(timeline)
+}
+
+/// Removes what a failed creation made, unless another one is using it.
+pub(crate) async fn abandon(table: &HudiTable, config: &Config, partition_files: Vec<Location>) -> Result<()> {
+    let lock = TableLock::acquire(table).await?;
+    let removed = async {
+        let timeline = Timeline::list(table, config.clone()).await?;
+        if timeline.newest().is_none() && Config::find(table).await?.is_none() {
+            table.storage().delete_all(partition_files).await?;
+            table.storage().delete(&table.meta(".locks/table.lock")).await?;
+            table.storage().remove_empty_folders(&table.location).await?;
+        }
+        Ok(())
+    };
+    let removed = removed.await;
+    lock.release(removed).await
+}

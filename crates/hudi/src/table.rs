@@ -1,0 +1,130 @@
+//! The format, and a table as opposed to one of its versions.
+
+use std::sync::Arc;
+
+use anylake_storage::{Location, Storage};
+use anylake_table::{
+    At, Cleanup, Commit, DataFile, Environment, Field, Format, Intent, LogMerge, Logs, Result, Retention, Services,
+    Snapshot, Table, TableDefinition, Transaction, Version, unsupported,
+};
+use async_trait::async_trait;
+
+use crate::config::Config;
+use crate::snapshot::HudiSnapshot;
+use crate::timeline::Timeline;
+use crate::timeline::archive::Detail;
+use crate::write::HudiTransaction;
+
+pub(crate) const NAME: &str = "hudi";
+pub(crate) const META_FOLDER: &str = ".hoodie";
+pub(crate) const CONCURRENT_REQUESTS: usize = 32;
+
+/// Apache Hudi, in table versions 6, 8 and 9.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hudi;
+
+#[async_trait]
+impl Format for Hudi {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn metadata_folder(&self) -> &'static str {
+        META_FOLDER
+    }
+
+    async fn open(&self, environment: &Environment, location: &Location) -> Result<Option<Arc<dyn Table>>> {
+        let table = HudiTable { environment: environment.clone(), location: location.clone() };
+        Ok(Config::find(&table).await?.map(|_| Arc::new(table) as _))
+    }
+
+    async fn create(
+        &self,
+        environment: &Environment,
+        location: &Location,
+        definition: TableDefinition,
+        intent: Intent,
+    ) -> Result<Box<dyn Transaction>> {
+        let table = HudiTable { environment: environment.clone(), location: location.clone() };
+        Ok(Box::new(HudiTransaction::create(table, definition, intent).await?))
+    }
+
+    async fn open_logs(
+        &self,
+        environment: &Environment,
+        _file: &DataFile,
+        logs: &Logs,
+        fields: &[Field],
+        zone: &str,
+    ) -> Result<Box<dyn LogMerge>> {
+        Ok(Box::new(crate::log::KeyedMerge::open(&environment.storage, logs, fields, zone).await?))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct HudiTable {
+    pub environment: Environment,
+    pub location: Location,
+}
+
+impl HudiTable {
+    pub fn storage(&self) -> &Storage {
+        &self.environment.storage
+    }
+
+    /// A path inside `.hoodie`.
+    pub fn meta(&self, relative: &str) -> Location {
+        self.location.join(META_FOLDER).join(relative)
+    }
+
+    /// The partition path of the folder that holds a file.
+    pub fn partition_of<'a>(&self, file: &'a Location) -> &'a str {
+        file.relative_to(&self.location).and_then(|path| path.rsplit_once('/')).map_or("", |(folder, _)| folder)
+    }
+}
+
+#[async_trait]
+impl Table for HudiTable {
+    fn format(&self) -> &'static str {
+        NAME
+    }
+
+    fn location(&self) -> &Location {
+        &self.location
+    }
+
+    async fn snapshot(&self, at: &At) -> Result<Arc<dyn Snapshot>> {
+        let timeline = Timeline::load(self).await?;
+        Ok(Arc::new(match at {
+            At::Latest => HudiSnapshot::latest(timeline).await?,
+            At::Version(version) => {
+                let (timeline, place) = timeline.locate(*version).await?;
+                HudiSnapshot::load(Arc::new(timeline), place + 1).await?
+            }
+            At::Ref(name) => unsupported!("Hudi tables have no branches or tags, so '{name}' must be an instant"),
+        }))
+    }
+
+    async fn versions(&self) -> Result<Vec<(Version, i64)>> {
+        let timeline = Timeline::load(self).await?.with_archive(Detail::Times).await?;
+        let since = timeline.current_since();
+        Ok(timeline.readable().await?.into_iter().map(|at| (timeline.writes[at].time.version(), since[at])).collect())
+    }
+
+    async fn history(&self, limit: Option<usize>) -> Result<Vec<Commit>> {
+        let (mut timeline, limit) = (Timeline::load(self).await?, limit.unwrap_or(usize::MAX));
+        // The oldest entry needs one more write for its parent.
+        if limit >= timeline.writes.len() && timeline.first_retained().await? == 0 {
+            timeline = timeline.with_archive(Detail::Outcomes).await?;
+        }
+        timeline.describe(timeline.readable().await?.into_iter().rev().take(limit).collect()).await
+    }
+
+    async fn plan_cleanup(&self, retention: &Retention) -> Result<Box<dyn Cleanup>> {
+        Ok(Box::new(crate::services::Clean::plan(self, retention).await?))
+    }
+
+    fn services(&self) -> Option<&dyn Services> {
+        Some(self)
+    }
+}

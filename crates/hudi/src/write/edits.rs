@@ -1,0 +1,125 @@
+//! Changes to a table's definition, judged by what Hudi allows.
+
+use std::any::Any;
+
+use anylake_table::{Edit, FieldChange, FieldId, Result, Schema, TableDefinition, Version, invalid, unsupported};
+
+use crate::config::key;
+use crate::definition::Definition;
+use crate::options;
+use crate::schema::avro;
+use crate::schema::evolution::{self, check_widens, needs_ids};
+use crate::snapshot::HudiSnapshot;
+
+/// The table as a transaction will leave it.
+#[derive(Debug)]
+pub(crate) struct Edited {
+    pub definition: Definition,
+    /// Whether the history of internal schemas gets a new one.
+    pub starts_era: bool,
+    pub restored: Option<Version>,
+}
+
+impl Edited {
+    /// A new table, or one that replaces `old`.
+    pub fn created(table: &TableDefinition, old: Option<&HudiSnapshot>) -> Result<Self> {
+        let mut schema = table.schema.clone();
+        avro::adapt(&mut schema.fields)?;
+        let evolved = old.filter(|old| !old.history.is_empty());
+        let mut last_id = evolution::number(&mut schema.fields);
+        if let Some(old) = evolved {
+            last_id = old.definition.last_id;
+            evolution::number_like(&mut schema.fields, &[], &mut last_id);
+        }
+        let config = options::configure(table, &schema, old.map(|old| &old.definition.config))?;
+        let definition = Definition::new(config, schema, last_id, None);
+        Ok(Self { definition, starts_era: evolved.is_some(), restored: None })
+    }
+
+    pub fn apply(base: &HudiSnapshot, edits: &[Edit]) -> Result<Self> {
+        let mut edited = Self { definition: (*base.definition).clone(), starts_era: false, restored: None };
+        for edit in edits {
+            let config = &mut edited.definition.config;
+            match edit {
+                Edit::Replace(table) => edited = Self::created(table, Some(base))?,
+                Edit::Schema(schema) => edited.alter_schema(base, schema.clone())?,
+                Edit::SetProperties(properties) => {
+                    properties.iter().try_for_each(|(name, value)| options::set(config, name, Some(value)))?;
+                }
+                Edit::UnsetProperties(names) => names.iter().try_for_each(|name| options::set(config, name, None))?,
+                Edit::Restore { to, .. } => match (to.as_ref() as &dyn Any).downcast_ref() {
+                    Some(to) => edited.restore(base, to),
+                    None => invalid!("a Hudi table can only be restored to one of its own versions"),
+                },
+                Edit::Partitioning(_) => unsupported!(
+                    "the partitioning of a Hudi table cannot change; copy its rows with CREATE TABLE ... \
+                     PARTITIONED BY (...) AS SELECT"
+                ),
+                Edit::SortOrder(_) | Edit::Clustering(_) => {
+                    unsupported!("a Hudi table keeps no sort order or clustering columns; use OPTIMIZE ... ZORDER BY")
+                }
+                Edit::AddCheck(_) | Edit::DropCheck(_) => unsupported!("Hudi tables have no CHECK constraints"),
+            }
+        }
+        if edited.starts_era {
+            edited.definition.config.set(key::SCHEMA_ON_READ, true);
+        }
+        Ok(edited)
+    }
+
+    fn alter_schema(&mut self, base: &HudiSnapshot, mut schema: Schema) -> Result<()> {
+        avro::adapt(&mut schema.fields)?;
+        for change in self.definition.schema.changes_to(&schema) {
+            match change {
+                FieldChange::Added(_) => {}
+                FieldChange::Dropped(old) => self.check_free(old.id, "drop")?,
+                FieldChange::Renamed { old, .. } => self.check_free(old.id, "rename")?,
+                FieldChange::Retyped { old, new } => {
+                    self.check_free(old.id, "change the type of")?;
+                    check_widens(old, new)?;
+                }
+            }
+        }
+        let (last_id, recorded) = (self.definition.last_id, self.definition.recorded.clone());
+        let last_id = last_id.max(schema.highest_id());
+        self.adopt(base, Definition::new(self.definition.config.clone(), schema, last_id, recorded));
+        Ok(())
+    }
+
+    fn restore(&mut self, base: &HudiSnapshot, to: &HudiSnapshot) {
+        let config = self.definition.config.clone().defined_as(&to.definition.config);
+        let last_id = self.definition.last_id.max(to.definition.last_id);
+        self.adopt(
+            base,
+            Definition::new(config, to.definition.schema.clone(), last_id, to.definition.recorded.clone()),
+        );
+        self.restored = to.timeline.writes[..to.count].last().map(|write| write.time.version());
+    }
+
+    fn adopt(&mut self, base: &HudiSnapshot, definition: Definition) {
+        let (old, new) = (&base.definition.schema, &definition.schema);
+        self.starts_era = if base.history.is_empty() { old.changes_to(new).iter().any(needs_ids) } else { old != new };
+        self.definition = definition;
+    }
+
+    /// Refuses to touch a field that `hoodie.properties` names, or one that holds such a field.
+    fn check_free(&self, id: FieldId, verb: &str) -> Result<()> {
+        let Definition { config, schema, partitioning, .. } = &self.definition;
+        let partition_fields = partitioning.spec.fields.iter().map(|field| field.name.as_str()).collect();
+        let roles = [
+            ("primary key", config.list(key::RECORD_KEY)),
+            ("ordering field", config.ordering_fields()),
+            ("partition column", partition_fields),
+        ];
+        for (role, names) in roles {
+            let mut paths = names.into_iter().filter_map(|name| schema.path(self.definition.field(name)?.id));
+            if paths.any(|path| path.iter().any(|field| field.id == id)) {
+                invalid!(
+                    "cannot {verb} '{}': Hudi relies on it as a {role}; copy the rows with CREATE TABLE ... AS SELECT",
+                    schema.name_of(id)
+                );
+            }
+        }
+        Ok(())
+    }
+}

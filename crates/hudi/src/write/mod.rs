@@ -1,0 +1,13 @@
+//! Writing. A write takes an instant when it needs its first file, and completes it under the table's lock.
+
+mod base_file;
+mod bloom;
+mod edits;
+pub(crate) mod heartbeat;
+mod layout;
+mod outcome;
+pub(crate) mod plans;
+mod rows;
+mod transaction;
+
+pub(crate) use transaction::HudiTransaction;

@@ -1,0 +1,340 @@
+//! A write, from the checks at its beginning to its completed instant.
+
+use std::sync::Arc;
+
+use anylake_storage::Published;
+use anylake_table::{
+    Change, Edit, Error, Intent, Layout, Metadata, Operation, Outcome, Result, RowChanges, Snapshot, TableDefinition,
+    Transaction, Version, WriteRules, unsupported,
+};
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use super::bloom::MIN_KEY;
+use super::edits::Edited;
+use super::heartbeat::remove_traces;
+use super::layout::HudiLayout;
+use super::outcome::{self, WriteKind};
+use super::plans::Plans;
+use crate::config::{Config, key};
+use crate::keys::KeyFormat;
+use crate::lock::TableLock;
+use crate::schema::evolution::SchemaHistory;
+use crate::services::{self, metadata_table, new_table};
+use crate::snapshot::HudiSnapshot;
+use crate::table::HudiTable;
+use crate::timeline::records::{CommitMetadata, Statement};
+use crate::timeline::{Action, Instant, State, Timeline, pending_name};
+
+const DEFAULT_FILE_SIZE: u64 = 120 << 20;
+
+/// Where Hudi's streaming ingestion keeps its place. It looks only in the active timeline, which writes push along.
+const CHECKPOINT_PREFIXES: [&str; 2] = ["deltastreamer.checkpoint.", "streamer.checkpoint."];
+
+pub(crate) struct HudiTransaction {
+    /// What the next attempt builds on. A new table has nothing.
+    base: Option<HudiSnapshot>,
+    intent: Intent,
+    starts_era: bool,
+    restored: Option<Version>,
+    metadata: Metadata,
+    rules: WriteRules,
+    layout: Arc<HudiLayout>,
+}
+
+impl HudiTransaction {
+    pub async fn create(table: HudiTable, definition: TableDefinition, intent: Intent) -> Result<Self> {
+        let edited = Edited::created(&definition, None)?;
+        if Config::find(&table).await?.is_some() {
+            return Err(new_table::exists(&table));
+        }
+        Self::new(table, None, edited, intent).await
+    }
+
+    pub async fn begin(base: &HudiSnapshot, intent: Intent) -> Result<Self> {
+        let (table, edited) = (base.timeline.table.clone(), Edited::apply(base, &intent.edits)?);
+        check_writable(&table, &edited.definition.config, &intent.operation)?;
+        metadata_table::check_dispensable(&base.timeline, intent.may_drop_indexes)?;
+        Self::new(table, Some(base.clone()), edited, intent).await
+    }
+
+    async fn new(table: HudiTable, base: Option<HudiSnapshot>, edited: Edited, intent: Intent) -> Result<Self> {
+        table.storage().resolve_for_writing(&table.location)?;
+        let Edited { definition, starts_era, restored } = edited;
+        let config = &definition.config;
+        let rules = WriteRules {
+            row_changes: if config.is_merge_on_read() { RowChanges::Logs } else { RowChanges::CopyOnWrite },
+            file_groups: true,
+            target_file_size: config.number(key::FILE_SIZE, DEFAULT_FILE_SIZE)?,
+            compression: WriteRules::codec(config.get(key::CODEC).unwrap_or("zstd"))?,
+            ..WriteRules::default()
+        };
+        let mut layout = HudiLayout {
+            kind: WriteKind::of(&intent, config)?,
+            keys: KeyFormat::new(config, &definition.schema)?,
+            is_bucketed: false,
+            plans: Plans::default(),
+            instant: Default::default(),
+            progress: Default::default(),
+            table,
+            definition,
+        };
+        match &base {
+            None => layout.definition.partitioning.check_writable()?,
+            Some(base) => {
+                layout.plans = Plans::load(&base.timeline).await?;
+                layout.is_bucketed = is_bucketed(base);
+                let keeps_rows = !intent.edits.iter().any(|edit| matches!(edit, Edit::Replace(_)));
+                if let Some(keys) = layout.keys.as_mut().filter(|keys| keys.is_ambiguous() && keeps_rows) {
+                    stored_key(base).await?.inspect(|stored| keys.follow(stored));
+                }
+            }
+        }
+        let known = base.as_ref().map(Snapshot::metadata);
+        let metadata = layout.definition.metadata(known.and_then(|m| m.version), known.and_then(|m| m.modified_at));
+        Ok(Self { base, intent, starts_era, restored, metadata, rules, layout: Arc::new(layout) })
+    }
+
+    fn table(&self) -> &HudiTable {
+        &self.layout.table
+    }
+
+    /// Whether the commit makes a version. Properties live outside the timeline, and so does a new table's schema.
+    fn needs_instant(&self, change: &Change) -> bool {
+        let is_property = |edit: &Edit| matches!(edit, Edit::SetProperties(_) | Edit::UnsetProperties(_));
+        !change.is_empty() || !self.intent.edits.iter().all(is_property)
+    }
+
+    /// Creates the table. Writing `hoodie.properties` comes last, so that its first rows appear with it.
+    async fn publish_table(&self, lock: &TableLock, change: &Change) -> Result<Outcome> {
+        let (table, config) = (self.table(), &self.layout.definition.config);
+        let timeline = new_table::prepare(table, config).await?;
+        let outcome = match self.needs_instant(change) {
+            true => self.complete_instant(lock, &timeline, change).await?,
+            false => Outcome::Committed(None),
+        };
+        if matches!(outcome, Outcome::Unknown(_)) {
+            return Ok(outcome);
+        }
+        Ok(match table.storage().put_if_absent(&Config::location(table), config.to_bytes()).await? {
+            Published::Ours => outcome,
+            Published::Taken => return Err(new_table::exists(table)),
+            Published::Unknown(error) => Outcome::Unknown(error.to_string()),
+        })
+    }
+
+    async fn publish_change(&self, lock: &TableLock, base: &HudiSnapshot, change: &Change) -> Result<Outcome> {
+        let (table, mut timeline) = (self.table(), Timeline::load(self.table()).await?);
+        let times =
+            |writes: &[crate::timeline::Entry]| writes.iter().map(|write| write.time.clone()).collect::<Vec<_>>();
+        if timeline.config != base.timeline.config
+            || times(&timeline.writes) != times(&base.timeline.writes[..base.count])
+        {
+            return Ok(Outcome::Behind(Arc::new(HudiSnapshot::latest(timeline).await?)));
+        }
+        check_writable(table, &timeline.config, &self.intent.operation)?;
+        Plans::load(&timeline).await?.check(change)?;
+        let mut outcome = Outcome::Committed(base.metadata().version);
+        if self.needs_instant(change) {
+            if timeline.config != base.definition.config {
+                timeline.config = base.definition.config.clone();
+                timeline.config.store(table).await?;
+            }
+            metadata_table::retire(&mut timeline, self.intent.may_drop_indexes).await?;
+            outcome = self.complete_instant(lock, &timeline, change).await?;
+        }
+        let config = self.layout.definition.config.clone().with_indexes_of(&timeline.config);
+        if config != timeline.config && matches!(outcome, Outcome::Committed(_)) {
+            match config.store(table).await {
+                Err(error) if !self.needs_instant(change) => outcome = Outcome::Unknown(error.to_string()),
+                Err(error) => tracing::warn!("the commit landed, but not the table's new properties: {error}"),
+                Ok(()) => {}
+            }
+        }
+        Ok(outcome)
+    }
+
+    async fn complete_instant(&self, lock: &TableLock, timeline: &Timeline, change: &Change) -> Result<Outcome> {
+        let (layout, storage) = (&self.layout, self.table().storage());
+        if let Some((time, _)) = layout.instant.get() {
+            self.check_instant(timeline, time)?;
+        }
+        let (time, _) = layout.instant.get_or_try_init(|| layout.take_instant(timeline)).await?;
+        let mut record = layout.kind.record(self.table(), change)?;
+        layout.kind.check_folders(&record, change)?;
+        let history = self.schema_history(time);
+        self.annotate(&mut record, &history);
+        let content = outcome::encode(&record, timeline)?;
+        if !history.is_empty() {
+            let file = SchemaHistory::folder(self.table()).join(&timeline.completed_name(time, Action::SchemaCommit)?);
+            layout.progress().files.push(file.clone());
+            storage.put(&file, history.to_json().into()).await?;
+        }
+        lock.confirm().await?;
+        let file = timeline.folder().join(&timeline.completed_name(time, layout.kind.action)?);
+        layout.progress().files.insert(0, file.clone());
+        Ok(match storage.put_if_absent(&file, content).await? {
+            Published::Ours => Outcome::Committed(Some(time.version())),
+            Published::Taken => Outcome::Unknown(format!("a writer that takes no lock also wrote {file}")),
+            Published::Unknown(error) => Outcome::Unknown(error.to_string()),
+        })
+    }
+
+    /// Checks that an instant taken earlier can still complete.
+    fn check_instant(&self, timeline: &Timeline, time: &Instant) -> Result<()> {
+        if !timeline.pending().any(|entry| entry.time == *time && entry.state == State::Inflight) {
+            return Err(Error::Conflict(format!("it rolled back this write, {time}, while that was running")));
+        }
+        // Without completion times, and for a schema, the order of instants is all that readers go by.
+        let redefines = self.base.as_ref().is_some_and(|base| !base.metadata().has_same_definition(&self.metadata));
+        match timeline.writes.iter().find(|write| write.time > *time) {
+            Some(later) if redefines || !timeline.config.has_completion_times() => {
+                Err(Error::Conflict(format!("its write {} began after this one and completed first", later.time)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn schema_history(&self, time: &Instant) -> SchemaHistory {
+        let Some(base) = &self.base else { return SchemaHistory::default() };
+        let (mut history, definition) = (base.history.clone(), &self.layout.definition);
+        if self.starts_era {
+            // The era that ends may have gained columns by name since it was recorded, or never have been.
+            history.record(base.era, &base.definition.schema, base.definition.last_id);
+            history.record(time.version().0, &definition.schema, definition.last_id);
+        }
+        history
+    }
+
+    fn annotate(&self, record: &mut CommitMetadata, history: &SchemaHistory) {
+        let definition = &self.layout.definition;
+        let before = self.base.as_ref().map(|base| base.definition.config.defining());
+        let redefined = before.zip(Some(definition.config.defining())).filter(|(before, after)| before != after);
+        let predicate = self.intent.condition.clone();
+        let statement = Statement { version: 1, predicate, restored: self.restored, redefined };
+        let inherited = self.base.iter().flat_map(|base| base.last_write.extra_metadata.clone());
+        let checkpoints =
+            inherited.filter(|(name, _)| CHECKPOINT_PREFIXES.iter().any(|prefix| name.starts_with(prefix)));
+        let ours = [
+            (CommitMetadata::SCHEMA, Some(definition.avro())),
+            (CommitMetadata::INTERNAL_SCHEMA, history.latest_json()),
+            (CommitMetadata::STATEMENT, Some(serde_json::json!(statement).to_string())),
+        ];
+        let extras = checkpoints.chain(ours.map(|(name, value)| (name.to_string(), value)));
+        record.extra_metadata = extras.filter(|(_, value)| value.is_some()).collect();
+    }
+
+    /// What follows a commit. The lock is still held.
+    async fn tidy(&self, lock: &TableLock, change: &Change) -> Result<()> {
+        let (layout, table) = (&self.layout, self.table());
+        let Some((time, _)) = layout.instant.get() else { return Ok(()) };
+        // A plan is known only now. Published earlier, it would also have outlived a crash and blocked its groups.
+        if let Some((action, plan)) = layout.kind.plan(change, &layout.definition.config)? {
+            let timeline = Timeline::of_files(table, layout.definition.config.clone(), &[]);
+            timeline.start(time, action, plan, Bytes::new()).await?;
+            if action != layout.kind.action {
+                self.remove_pending_files(time).await?;
+            }
+        }
+        remove_traces(table, time).await?;
+        services::upkeep(table, lock).await
+    }
+
+    async fn remove_pending_files(&self, time: &Instant) -> Result<()> {
+        let folder = self.layout.definition.config.timeline_folder(self.table());
+        for state in [State::Inflight, State::Requested] {
+            self.table().storage().delete(&folder.join(&pending_name(time, self.layout.kind.action, state))).await?;
+        }
+        Ok(())
+    }
+
+    /// Removes the write's files, and only then the pending instant that hides them.
+    async fn withdraw(&self) -> Result<()> {
+        let Some((time, _)) = self.layout.instant.get() else { return Ok(()) };
+        let files = self.layout.progress().files.clone();
+        self.table().storage().delete_all(files).await?;
+        self.remove_pending_files(time).await?;
+        remove_traces(self.table(), time).await
+    }
+}
+
+#[async_trait]
+impl Transaction for HudiTransaction {
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn rules(&self) -> &WriteRules {
+        &self.rules
+    }
+
+    fn layout(&self) -> Arc<dyn Layout> {
+        self.layout.clone()
+    }
+
+    async fn try_commit(&mut self, change: &Change) -> Result<Outcome> {
+        let lock = TableLock::acquire(self.table()).await?;
+        let outcome = match &self.base {
+            Some(base) => self.publish_change(&lock, base, change).await,
+            None => self.publish_table(&lock, change).await,
+        };
+        match &outcome {
+            Ok(Outcome::Behind(head)) => self.base = (head.as_ref() as &dyn std::any::Any).downcast_ref().cloned(),
+            Ok(Outcome::Committed(_)) => {
+                if let Err(error) = self.tidy(&lock, change).await {
+                    tracing::warn!("the commit landed, but tidying the timeline after it failed: {error}");
+                }
+            }
+            _ => {}
+        }
+        lock.release(outcome).await
+    }
+
+    async fn abort(&mut self) {
+        let mut withdrawn = self.withdraw().await;
+        if self.base.is_none() && withdrawn.is_ok() && self.layout.instant.initialized() {
+            let partition_files = self.layout.progress().partition_files.clone();
+            withdrawn = new_table::abandon(self.table(), &self.layout.definition.config, partition_files).await;
+        }
+        if let Err(error) = withdrawn {
+            tracing::warn!("a failed write left a pending instant, which a later write will roll back: {error}");
+        }
+    }
+}
+
+fn check_writable(table: &HudiTable, config: &Config, operation: &Operation) -> Result<()> {
+    let table = &table.location;
+    if config.flag(key::DROP_PARTITION_COLUMNS, false) {
+        unsupported!("{table} has {}=true, and writing such a table is not supported", key::DROP_PARTITION_COLUMNS);
+    }
+    if operation.changes_rows_in_place() {
+        if config.flag(key::CDC, false) {
+            unsupported!("{table} has {}=true, and anylake cannot write its change data", key::CDC);
+        }
+        if let Err(setting) = config.merge_mode() {
+            unsupported!("{table} merges its records by {setting}, which is not supported");
+        }
+    }
+    Ok(())
+}
+
+/// A table need not record its index, but a bucket index starts every file id with the bucket's number.
+fn is_bucketed(base: &HudiSnapshot) -> bool {
+    let is_bucket = |id: &str| id.get(..8).and_then(|number| number.parse::<u32>().ok()).is_some_and(|n| n < 100_000);
+    let mut ids = base.last_write.stats().filter_map(|stat| stat.file_id.as_deref()).peekable();
+    base.definition.config.get("hoodie.index.type").is_some_and(|index| index.eq_ignore_ascii_case("BUCKET"))
+        || (ids.peek().is_some() && ids.all(is_bucket))
+}
+
+/// Some key that the table holds.
+async fn stored_key(base: &HudiSnapshot) -> Result<Option<String>> {
+    let slices = base.ledger().await?.view(&|_| true).await?.slices;
+    for file in slices.iter().filter_map(|slice| slice.base.as_ref()) {
+        let footer = base.timeline.table.environment.footers.get(&file.location).await?;
+        let mut entries = footer.metadata.file_metadata().key_value_metadata().into_iter().flatten();
+        if let Some(least) = entries.find(|entry| entry.key == MIN_KEY) {
+            return Ok(least.value.clone());
+        }
+    }
+    Ok(None)
+}
