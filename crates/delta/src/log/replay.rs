@@ -75,9 +75,10 @@ impl<T: Send + 'static, V: Fn(Entry<'_>) -> Result<Option<T>> + Send + Sync + 's
             }));
         }
         let mut whole = Found::new(Age::Commit);
-        for found in try_join_all(tasks).await? {
-            whole.added.extend(found.added);
-            whole.removed.extend(found.removed);
+        whole.actions.extend(try_join_all(tasks).await?.into_iter().flat_map(|found| found.actions));
+        // Order within a commit means nothing, and an add outweighs a remove. A compaction has the newest first.
+        if file.version.is_some() {
+            whole.actions.sort_by_key(|action| !action.is_add);
         }
         Ok(whole)
     }
@@ -87,12 +88,13 @@ impl<T: Send + 'static, V: Fn(Entry<'_>) -> Result<Option<T>> + Send + Sync + 's
         if let Some(add) = line.add {
             let (path, vector) = (add.path.clone(), vector_id(&add));
             if let Some(made) = (self.visit)(Entry::Add(add, version)).transpose() {
-                found.added.push((self.key(&path, vector)?, made));
+                found.actions.push(Visited { key: self.key(&path, vector)?, is_add: true, made: Some(made) });
             }
         }
         if let Some(remove) = line.remove {
             let key = self.key(&remove.path, vector_id(&remove))?;
-            found.removed.push((key, (self.visit)(Entry::Tombstone(remove)).transpose()));
+            let made = (self.visit)(Entry::Tombstone(remove)).transpose();
+            found.actions.push(Visited { key, is_add: false, made });
         }
         Ok(())
     }
@@ -121,25 +123,30 @@ enum Age {
     Checkpoint,
 }
 
-/// What the caller made of one commit, or of one batch of a checkpoint.
+/// The actions of one commit, or of one batch of a checkpoint, that matter.
 struct Found<T> {
     age: Age,
-    added: Vec<(Key, Result<T>)>,
-    removed: Vec<(Key, Option<Result<T>>)>,
+    actions: Vec<Visited<T>>,
+}
+
+struct Visited<T> {
+    key: Key,
+    is_add: bool,
+    /// What the caller made of it.
+    made: Option<Result<T>>,
 }
 
 impl<T> Found<T> {
     fn new(age: Age) -> Self {
-        Self { age, added: Vec::new(), removed: Vec::new() }
+        Self { age, actions: Vec::new() }
     }
 
-    /// What no newer action overrides. Order within a commit means nothing, so its adds go first.
+    /// What no newer action overrides.
     fn standing(self, seen: &mut HashSet<Key>) -> Result<Vec<T>> {
-        let actions = self.added.into_iter().map(|(key, made)| (key, Some(made))).chain(self.removed);
         let mut is_newest = |key| match self.age {
             Age::Commit => seen.insert(key),
             Age::Checkpoint => !seen.contains(&key),
         };
-        actions.filter_map(|(key, made)| if is_newest(key) { made } else { None }).collect()
+        self.actions.into_iter().filter_map(|action| if is_newest(action.key) { action.made } else { None }).collect()
     }
 }

@@ -42,7 +42,10 @@ impl Listing {
             self.checkpoint_for(version).map_or((0, Vec::new()), |(at, files)| (at.0 + 1, files.clone()));
         let mut commits = Vec::new();
         while next <= version.0 {
-            if let Some(((_, last), file)) = self.compactions.range((next, next)..=(next, version.0)).next_back() {
+            let compaction = self.compactions.range((next, next)..=(next, version.0)).next_back();
+            // Commits say which version added a file, and not every tool that compacts them does it right.
+            let is_needed = |last: i64| self.commits.range(next..=last).count() as i64 <= last - next;
+            if let Some(((_, last), file)) = compaction.filter(|((_, last), _)| is_needed(*last)) {
                 commits.push((None, file.clone()));
                 next = last + 1;
             } else {

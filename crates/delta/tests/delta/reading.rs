@@ -31,6 +31,18 @@ async fn paths_are_decoded_once_and_compared_resolved() {
 }
 
 #[tokio::test]
+async fn a_compaction_is_read_newest_first_and_only_in_place_of_missing_commits() {
+    let (added, removed) = (|path| add(path, json!({})), |path| json!({"remove": {"path": path}}));
+    let table = Fixture::foreign(plain_metadata(), &[]);
+    table.put_commit(1, &[added("from-compaction"), removed("a"), added("a")]);
+    fs::rename(table.log_file(1, "json"), table.log_file(1, "00000000000000000002.compacted.json")).unwrap();
+    assert_eq!(table.paths().await, ["from-compaction"]);
+    table.put_commit(1, &[added("a")]);
+    table.put_commit(2, &[removed("a"), added("from-commit")]);
+    assert_eq!(table.paths().await, ["from-commit"]);
+}
+
+#[tokio::test]
 async fn a_commit_of_many_chunks_loses_no_line() {
     let adds: Vec<_> = (0..8000).map(|index| add(&format!("{index}"), json!({}))).collect();
     let table = Fixture::foreign(plain_metadata(), &adds);
