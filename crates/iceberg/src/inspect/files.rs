@@ -1,12 +1,11 @@
-//! The tables that are made from manifest entries: `entries`, the kinds of `files`, and `partitions`.
+//! The tables that are made from manifest entries: `entries` and the kinds of `files`.
 
 use anylake_table::{Field, FieldId, Metadata, PartitionField, Result, Schema, Transform, Type, Value};
 use arrow::array::RecordBatch;
-use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::columns::{Columns, int, items, list_of, text};
-use crate::manifest::{ColumnMetrics, Content, Entry};
+use crate::manifest::{ColumnMetrics, Entry};
 use crate::metadata::value_from_bytes;
 use crate::snapshot::IcebergSnapshot;
 
@@ -36,40 +35,6 @@ pub(super) fn files(snapshot: &IcebergSnapshot, mut entries: Vec<Entry>) -> Resu
     let mut table = file_columns(&snapshot.metadata);
     table.add_struct("readable_metrics", readable_metrics(&snapshot.metadata.schema));
     table.batch(&entries)
-}
-
-pub(super) fn partitions(snapshot: &IcebergSnapshot, entries: Vec<Entry>) -> Result<RecordBatch> {
-    let partition = partition_columns(&snapshot.metadata);
-    let mut groups = IndexMap::<_, Vec<Entry>>::new();
-    for entry in entries.into_iter().filter(Entry::is_live) {
-        groups.entry(partition.struct_of(&entry)).or_default().push(entry);
-    }
-    let snapshots = snapshot.state.metadata.snapshots_by_id();
-    let last_update = |group: &Vec<Entry>| {
-        let known = group.iter().filter_map(|entry| snapshots.get(&entry.snapshot_id));
-        known.map(|record| (record.timestamp_ms, record.snapshot_id.0)).max()
-    };
-    let sum = |content: Content, amount: fn(&Entry) -> u64| {
-        move |group: &Vec<Entry>| {
-            int(group.iter().filter(|entry| entry.file.content == content).map(amount).fold(0, u64::saturating_add))
-        }
-    };
-    let rows = |entry: &Entry| entry.file.known_rows().unwrap_or(0);
-    let mut table = Columns::<Vec<Entry>>::new();
-    if !partition.struct_type().children().is_empty() {
-        table.add("partition", partition.struct_type(), move |group| partition.struct_of(group.first()?));
-        table.add("spec_id", Type::Int, |group| int(group.iter().map(|entry| entry.file.spec_id).max()?));
-    }
-    table.add("record_count", Type::Long, sum(Content::Data, rows));
-    table.add("file_count", Type::Int, sum(Content::Data, |_| 1));
-    table.add("total_data_file_size_in_bytes", Type::Long, sum(Content::Data, |entry| entry.file.size));
-    for (kind, content) in [("position", Content::PositionDeletes), ("equality", Content::EqualityDeletes)] {
-        table.add(&format!("{kind}_delete_record_count"), Type::Long, sum(content, rows));
-        table.add(&format!("{kind}_delete_file_count"), Type::Int, sum(content, |_| 1));
-    }
-    table.add("last_updated_at", Type::TIMESTAMP, |group| int(last_update(group)?.0.checked_mul(1000)?));
-    table.add("last_updated_snapshot_id", Type::Long, |group| int(last_update(group)?.1));
-    table.batch(&groups.into_values().collect_vec())
 }
 
 fn file_columns(metadata: &Metadata) -> Columns<'_, Entry> {

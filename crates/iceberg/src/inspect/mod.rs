@@ -28,7 +28,6 @@ pub(crate) async fn metadata_table(snapshot: &IcebergSnapshot, name: &str) -> Re
         ("files", _) => files::files(snapshot, entries(snapshot, all, |_| true).await?),
         ("data_files", _) => files::files(snapshot, entries(snapshot, all, |manifest| !manifest.holds_deletes).await?),
         ("delete_files", _) => files::files(snapshot, entries(snapshot, all, |manifest| manifest.holds_deletes).await?),
-        ("partitions", false) => files::partitions(snapshot, entries(snapshot, all, |_| true).await?),
         _ => return Ok(None),
     };
     table.map(Some)

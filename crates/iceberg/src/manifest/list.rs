@@ -3,7 +3,7 @@
 use anylake_table::{ColumnStats, Error, FileStats, PartitionSpec, Result, Type, Version, unsupported};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{CONCURRENCY, Entry};
+use super::{CONCURRENCY, Entry, MAX_ENTRIES};
 use crate::avro::{Decoded, Decoder, Encode, Member, Reader, RecordEncoder, Shape, Writer, array_of, encode_array};
 use crate::metadata::{SnapshotRecord, value_from_bytes};
 use crate::state::State;
@@ -81,6 +81,11 @@ impl ManifestFile {
 
     pub fn may_have_live_files(&self) -> bool {
         !matches!(self.tally, Some(Tally { files: [0, 0, _], .. }))
+    }
+
+    /// Whether it is less than half of what a manifest of ours may be.
+    pub fn is_small(&self, target_size: u64) -> bool {
+        self.length < target_size / 2 && self.entry_count().is_none_or(|count| count < MAX_ENTRIES as u64 / 2)
     }
 
     pub(super) fn entry_count(&self) -> Option<u64> {

@@ -4,7 +4,7 @@ use anylake_table::{PartitionField, PartitionSpec, Result, Type, Value, Version,
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use super::{ColumnMetrics, ContentFile, Entry, FieldSummary, ManifestFile, Tally, UNASSIGNED, partition};
+use super::{ColumnMetrics, ContentFile, Entry, FieldSummary, MAX_ENTRIES, ManifestFile, Tally, UNASSIGNED, partition};
 use crate::avro::{Encode, RecordEncoder, Writer, array_of, encode_array};
 use crate::metadata::TableMetadata;
 
@@ -36,7 +36,7 @@ impl ManifestWriter {
         Ok(Self { encoder: entry_encoder(&spec, metadata.format_version)?, spec, holds_deletes, header })
     }
 
-    /// Takes entries from the front of `entries` until the manifest has `target_size`.
+    /// Takes entries from the front of `entries` until the manifest is full.
     /// Gives its content, and its description with the path left to fill in.
     pub fn encode(
         &self,
@@ -47,7 +47,7 @@ impl ManifestWriter {
     ) -> Result<(Vec<u8>, ManifestFile)> {
         let mut writer = Writer::new(&self.encoder, &self.header, sync);
         let mut count = 0;
-        while count < entries.len() && (count == 0 || writer.size() < target_size) {
+        while count < entries.len().min(MAX_ENTRIES) && (count == 0 || writer.size() < target_size) {
             self.check_partition(&entries[count].file)?;
             writer.append(&entries[count]);
             count += 1;

@@ -16,13 +16,13 @@ use crate::state::State;
 use crate::table::IcebergTable;
 
 impl Draft<'_> {
-    /// Keeps the manifest list short. A manifest of half the target size is left alone, which bounds the work.
+    /// Keeps the manifest list short. A manifest that is half full is left alone, which bounds the work.
     pub(super) async fn merge_small_manifests(&mut self) -> Result<()> {
         let settings = self.state.settings();
         let Some(too_many) = settings.manifests_to_merge()? else { return Ok(()) };
         let target_size = settings.manifest_size()?;
         let is_small =
-            |manifest: &&ManifestFile| manifest.sequence_number != UNASSIGNED && manifest.length < target_size / 2;
+            |manifest: &&ManifestFile| manifest.sequence_number != UNASSIGNED && manifest.is_small(target_size);
         let small = self.manifests.iter().rev().filter(is_small).cloned();
         let groups = small.into_group_map_by(|manifest| (manifest.holds_deletes, manifest.spec_id));
         let crowded = groups.into_iter().sorted_by_key(|(key, _)| *key).filter(|(_, group)| group.len() >= too_many);
