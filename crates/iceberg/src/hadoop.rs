@@ -18,6 +18,7 @@ use crate::properties::Settings;
 
 pub(crate) const METADATA_FOLDER: &str = "metadata";
 pub(crate) const VERSION_HINT: &str = "version-hint.text";
+const READ_ATTEMPTS: usize = 5;
 const GZIPPED: &str = ".gz.metadata.json";
 const PLAIN: &str = ".metadata.json";
 const SUFFIXES: [&str; 3] = [GZIPPED, PLAIN, ".metadata.json.gz"];
@@ -98,6 +99,17 @@ impl Hadoop {
         Ok([hadoop, catalog].into_iter().flat_map(highest).map(|(_, file)| file).collect())
     }
 
+    async fn read_newest(&self) -> Result<MetadataFile> {
+        let candidates = match self.hinted().await? {
+            Some((version, file)) => vec![self.last_after(version).await?.map_or(file, |(_, newer)| newer)],
+            None => self.highest_listed().await?,
+        };
+        let read = stream::iter(candidates).map(|file| async move { MetadataFile::read(&self.storage, &file).await });
+        let files: Vec<_> = read.buffered(16).try_collect().await?;
+        let newest = files.into_iter().max_by_key(|file| file.metadata.last_updated_ms);
+        newest.ok_or_else(|| Error::NotFound(format!("there is no Iceberg table at {}", self.folder.parent())))
+    }
+
     /// The number for the version after `base`, or `None` if `base` is no longer the newest.
     ///
     /// Creating the file does not prove this alone: that version may have another name, or be deleted already.
@@ -128,14 +140,14 @@ impl Hadoop {
 #[async_trait]
 impl Pointer for Hadoop {
     async fn load(&self) -> Result<MetadataFile> {
-        let candidates = match self.hinted().await? {
-            Some((version, file)) => vec![self.last_after(version).await?.map_or(file, |(_, newer)| newer)],
-            None => self.highest_listed().await?,
-        };
-        let read = stream::iter(candidates).map(|file| async move { MetadataFile::read(&self.storage, &file).await });
-        let files: Vec<_> = read.buffered(16).try_collect().await?;
-        let newest = files.into_iter().max_by_key(|file| file.metadata.last_updated_ms);
-        newest.ok_or_else(|| Error::NotFound(format!("there is no Iceberg table at {}", self.folder.parent())))
+        // Where old versions are deleted, the newest can be overtaken and gone by the time that it is read.
+        for _ in 1..READ_ATTEMPTS {
+            match self.read_newest().await {
+                Err(Error::Storage(anylake_storage::Error::NotFound(_))) => {}
+                other => return other,
+            }
+        }
+        self.read_newest().await
     }
 
     fn check_writable(&self, current: &MetadataFile) -> Result<()> {

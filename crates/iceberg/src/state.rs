@@ -42,6 +42,10 @@ impl State {
         Settings::of(&self.metadata)
     }
 
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        self.file.as_ref().map(|file| &file.location) == other.file.as_ref().map(|file| &file.location)
+    }
+
     pub fn metadata_folder(&self) -> Location {
         self.table.root.join(METADATA_FOLDER)
     }

@@ -34,6 +34,8 @@ pub(super) fn apply(state: &State, branch: &str, edits: &[Edit]) -> Result<State
         return Ok(state.clone());
     }
     let mut metadata = state.next_metadata();
+    // Only format version 1 can do without one, and an edit may raise the version.
+    metadata.table_uuid.get_or_insert_with(|| state.environment().uuid().to_string());
     for edit in edits {
         match edit {
             Edit::Replace(definition) => define(&mut metadata, definition)?,
@@ -162,9 +164,6 @@ fn parse_version(text: &str) -> Result<i32> {
 fn upgrade(metadata: &mut TableMetadata, version: i32) -> Result<()> {
     if version < metadata.format_version {
         invalid!("cannot take '{FORMAT_VERSION}' back from {} to {version}", metadata.format_version);
-    }
-    if version > metadata.format_version && metadata.table_uuid.is_none() {
-        unsupported!("cannot upgrade a table that has no uuid; write to it once with Spark, which gives it one");
     }
     metadata.format_version = version;
     if version >= 3 {

@@ -146,9 +146,14 @@ impl IcebergTransaction {
         draft.remove(|manifest| manifest.holds_deletes, is_spent).await
     }
 
+    /// Ends the transaction with its files in place.
+    fn settle(&self, outcome: Outcome) -> Outcome {
+        self.staging.keep();
+        outcome
+    }
+
     /// Moves onto the newest state, after a lost race.
-    async fn catch_up(&mut self) -> Result<Outcome> {
-        let head = self.base.table.load().await?;
+    fn catch_up(&mut self, head: State) -> Result<Outcome> {
         let numbers_columns = self.intent.edits.iter().any(|edit| matches!(edit, Edit::Schema(_)));
         // A column that was added and dropped meanwhile leaves the same schema, and has used the id of our new one.
         if numbers_columns && head.metadata.last_column_id != self.base.metadata.last_column_id {
@@ -179,16 +184,23 @@ impl Transaction for IcebergTransaction {
             let next = self.prepare(change, &attempt).await?;
             Ok((next.head_id(&self.branch), self.base.publish(next).await?))
         };
-        let outcome = match published.await {
-            Ok((version, Published::Ours)) => Outcome::Committed(version),
-            Ok((_, Published::Unknown(cause))) => Outcome::Unknown(cause.to_string()),
-            failed => {
-                attempt.discard().await;
-                return if let Err(error) = failed { Err(error) } else { self.catch_up().await };
-            }
+        let failure = match published.await {
+            Ok((version, Published::Ours)) => return Ok(self.settle(Outcome::Committed(version))),
+            Ok((_, Published::Unknown(cause))) => return Ok(self.settle(Outcome::Unknown(cause.to_string()))),
+            Ok((_, Published::Taken)) => None,
+            Err(error) => Some(error),
         };
-        self.staging.keep();
-        Ok(outcome)
+        attempt.discard().await;
+        match failure {
+            // The base may have been overtaken, and its manifests cleaned away.
+            None | Some(Error::Storage(anylake_storage::Error::NotFound(_))) => {}
+            Some(error) => return Err(error),
+        }
+        let head = self.base.table.load().await?;
+        match failure {
+            Some(error) if head.is_same_file(&self.base) => Err(error),
+            _ => self.catch_up(head),
+        }
     }
 
     async fn abort(&mut self) {

@@ -93,6 +93,18 @@ async fn expiry_goes_ahead_after_an_append() {
 }
 
 #[tokio::test]
+async fn an_append_lands_although_its_base_has_expired() {
+    let (t, _) = four_overwrites().await;
+    let stale = t.begin(Operation::Append).await.add("a", &[9]).await;
+    t.append("a", &[8]).await;
+    let mut plan = plan_keeping_one(&t).await;
+    plan.begin().await.unwrap();
+    t.environment.storage.delete_all(plan.expired().iter().map(|file| file.location.clone()).collect()).await.unwrap();
+    stale.commit().await.unwrap();
+    assert_eq!(t.firsts().await, [3, 8, 9]);
+}
+
+#[tokio::test]
 async fn every_file_of_the_table_is_owned_and_no_other() {
     let (t, _) = four_overwrites().await;
     let plan = t.table().await.plan_cleanup(&Retention::default()).await.unwrap();

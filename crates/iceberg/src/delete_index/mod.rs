@@ -1,5 +1,8 @@
 //! Which deletes apply to which data file.
 
+#[cfg(test)]
+mod tests;
+
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::sync::Arc;
