@@ -7,10 +7,11 @@ use anylake_sql::{Explain, Name, Set, Statement, with_deep_stack};
 use anylake_table::unsupported;
 use arrow::array::StringArray;
 use datafusion::logical_expr::LogicalPlanBuilder;
+use futures::FutureExt;
 
 use crate::bind::Binder;
 use crate::settings::Settings;
-use crate::{Error, Result, Rows, Session, ddl, external, inspect, rows};
+use crate::{Error, Result, Rows, Session, ddl, dml, external, inspect, maintain, procedures, rows};
 
 impl Session {
     /// Runs one statement. A write has committed when this returns; a query runs as its rows are read.
@@ -34,19 +35,19 @@ impl Session {
             Statement::Use(name) => self.use_namespace(&name).await,
             Statement::Set(set) => self.set(set),
 
-            Statement::Insert(_) => unsupported!("INSERT is not supported"),
-            Statement::Update(_) => unsupported!("UPDATE is not supported"),
-            Statement::Delete(_) => unsupported!("DELETE is not supported"),
-            Statement::Truncate(_) => unsupported!("TRUNCATE is not supported"),
-            Statement::Merge(_) => unsupported!("MERGE is not supported"),
+            Statement::Insert(insert) => dml::insert(self, &insert).boxed().await,
+            Statement::Update(update) => dml::update(self, &update).boxed().await,
+            Statement::Delete(delete) => dml::delete(self, &delete).boxed().await,
+            Statement::Truncate(truncate) => dml::truncate(self, &truncate).boxed().await,
+            Statement::Merge(merge) => dml::merge(self, &merge).boxed().await,
 
-            Statement::Restore(_) => unsupported!("RESTORE is not supported"),
-            Statement::Optimize(_) => unsupported!("OPTIMIZE is not supported"),
-            Statement::Vacuum(_) => unsupported!("VACUUM is not supported"),
-            Statement::CheckTable(_) => unsupported!("CHECK TABLE is not supported"),
-            Statement::Call(call) => unsupported!("there is no procedure '{}'", call.procedure),
+            Statement::Restore(restore) => maintain::restore(self, &restore).boxed().await,
+            Statement::Optimize(optimize) => maintain::optimize(self, &optimize).boxed().await,
+            Statement::Vacuum(vacuum) => maintain::vacuum(self, &vacuum).boxed().await,
+            Statement::CheckTable(table) => maintain::check_table(self, &table).boxed().await,
+            Statement::Call(call) => procedures::call(self, &call).boxed().await,
 
-            Statement::CreateTable(_) => unsupported!("CREATE TABLE is not supported"),
+            Statement::CreateTable(create) => dml::create_table(self, &create).boxed().await,
             Statement::AlterTable(_) => unsupported!("ALTER TABLE is not supported"),
             Statement::DropTable(table) => ddl::drop_table(self, table).await.map(|()| rows::none()),
             Statement::CreateNamespace(new) => ddl::create_namespace(self, new).await.map(|()| rows::none()),

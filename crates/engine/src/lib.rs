@@ -7,14 +7,18 @@ mod bind;
 mod ddl;
 mod dialect;
 mod dispatch;
+mod dml;
 mod error;
 mod external;
 mod inspect;
+mod maintain;
 mod memory;
+mod procedures;
 mod rows;
 pub mod scan;
 mod session;
 mod settings;
+mod write;
 
 pub use error::{Error, Result};
 pub use rows::Rows;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::Schema;
+use datafusion::common::ScalarValue;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::EmptyRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -24,4 +25,15 @@ pub(crate) fn of_batch(batch: RecordBatch) -> Rows {
 pub(crate) fn of_columns<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> Result<Rows> {
     let columns = columns.into_iter().map(|(name, values)| (name, values, true));
     Ok(of_batch(RecordBatch::try_from_iter_with_nullable(columns)?))
+}
+
+/// A result of one row.
+pub(crate) fn single<const N: usize>(values: [(&str, ScalarValue); N]) -> Result<Rows> {
+    at_most_one(true, values)
+}
+
+/// A result of one row if `present`, and otherwise of the same columns and no row.
+pub(crate) fn at_most_one<const N: usize>(present: bool, values: [(&str, ScalarValue); N]) -> Result<Rows> {
+    let columns = values.into_iter().map(|(name, value)| Ok((name, value.to_array_of_size(present.into())?)));
+    of_columns(columns.collect::<Result<Vec<_>>>()?)
 }

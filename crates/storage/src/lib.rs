@@ -5,12 +5,14 @@
 
 mod error;
 pub mod faults;
+mod in_use;
 mod local;
 mod location;
 mod publish;
 mod storage;
 
 pub use error::{Error, Result};
+pub use in_use::InUse;
 pub use local::LocalDisk;
 pub use location::Location;
 pub use object_store;

@@ -54,6 +54,14 @@ impl Change {
     }
 }
 
+impl FromIterator<Change> for Change {
+    fn from_iter<I: IntoIterator<Item = Change>>(parts: I) -> Self {
+        let mut whole = Self::default();
+        parts.into_iter().for_each(|part| whole.absorb(part));
+        whole
+    }
+}
+
 /// How many rows a statement, or one file, has of each fate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RowCounts {

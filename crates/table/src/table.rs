@@ -149,6 +149,11 @@ pub trait Snapshot: Any + Debug + Send + Sync {
     /// that the format forbids.
     async fn begin(&self, intent: Intent) -> Result<Box<dyn Transaction>>;
 
+    /// The [`crate::WriteRules::target_file_size`] of a transaction that begins here.
+    fn target_file_size(&self) -> u64 {
+        crate::WriteRules::default().target_file_size
+    }
+
     /// A metadata table that only this format has, such as Iceberg's `refs`.
     async fn metadata_table(&self, _name: &str) -> Result<Option<RecordBatch>> {
         Ok(None)

@@ -3,6 +3,7 @@
 //! A [`Binder`] lives for one statement. It first loads whatever a query mentions, which takes I/O, and then plans
 //! the query, which takes none.
 
+mod compile;
 mod load;
 mod names;
 mod version;

@@ -24,7 +24,7 @@ pub use codec::ScanCodec;
 pub(crate) use filter::to_predicate;
 pub use provider::{ScanOptions, TableScan};
 pub(crate) use reader::{Batches, FileReader};
-pub(crate) use target::Target;
+pub(crate) use target::{Seen, Target};
 
 /// What reading files needs from a session.
 #[derive(Clone, Debug)]

@@ -1,16 +1,14 @@
 //! The record that a scan keeps when its rows are about to be changed.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anylake_table::{DataFile, Predicate};
 
 /// The files behind the scan of a statement's target table. [`super::file_field`] indexes into them.
 #[derive(Debug, Default)]
 pub(crate) struct Target {
-    /// The rows that the statement deletes, if that is all it does.
-    deleting: Option<Predicate>,
-    /// Whether whole files may only be dropped unread if no other file has to be read.
-    all_or_none: bool,
+    /// See [`Target::drop_unread`].
+    deleting: OnceLock<(Predicate, bool)>,
     seen: Mutex<Seen>,
 }
 
@@ -25,17 +23,17 @@ pub(crate) struct Seen {
 }
 
 impl Target {
-    /// The target of a statement that deletes the rows matching `predicate`, which need not read whole files of them.
-    pub fn deleting(predicate: Predicate, all_or_none: bool) -> Self {
-        Self { deleting: Some(predicate), all_or_none, seen: Mutex::default() }
+    /// Leaves out of the scan the files in which every row matches `deleted`. With `all_or_none`, it does so only if
+    /// that leaves nothing to read.
+    pub fn drop_unread(&self, deleted: Predicate, all_or_none: bool) {
+        self.deleting.get_or_init(|| (deleted, all_or_none));
     }
 
     /// Records a scan. Gives the files that it has to read, and the number of the first.
     pub(super) fn record(&self, read: Predicate, files: Vec<DataFile>) -> (Vec<Arc<DataFile>>, usize) {
-        let is_deleted = |file: &DataFile| {
-            file.live_rows().is_some() && self.deleting.as_ref().is_some_and(|predicate| file.wholly_matches(predicate))
-        };
-        let may_drop = !self.all_or_none || files.iter().all(is_deleted);
+        let (deleted, all_or_none) = self.deleting.get().unwrap_or(&(Predicate::Unknown, false));
+        let is_deleted = |file: &DataFile| file.live_rows().is_some() && file.wholly_matches(deleted);
+        let may_drop = !all_or_none || files.iter().all(is_deleted);
         let (dropped, scanned): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| may_drop && is_deleted(file));
         let scanned: Vec<_> = scanned.into_iter().map(Arc::new).collect();
 

@@ -23,7 +23,11 @@ fn buckets_use_the_specified_hashes() {
         (Value::Binary(vec![0, 1, 2, 3]), Type::Fixed(4), -188_683_207),
     ];
     for (value, ty, hash) in cases {
-        assert_eq!(apply(Transform::Bucket(1_000_003), value, &ty), Int(i64::from(hash & i32::MAX) % 1_000_003), "{ty}");
+        assert_eq!(
+            apply(Transform::Bucket(1_000_003), value, &ty),
+            Int(i64::from(hash & i32::MAX) % 1_000_003),
+            "{ty}"
+        );
     }
 }
 

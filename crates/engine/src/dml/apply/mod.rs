@@ -1,0 +1,164 @@
+//! Storing a stream of row changes, in whichever way the table keeps them.
+//!
+//! First every task reads its part of the stream: it writes inserted rows, marks the positions of updated and deleted
+//! ones, and sends the new values of updates to be sorted. Then each marked file is visited once, beside its values.
+
+mod marks;
+mod outputs;
+mod sorted_values;
+mod visit;
+
+use std::sync::Arc;
+
+use anylake_table::{Change, DataFile};
+use arrow::array::{AsArray, BooleanArray, Int8Array, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::compute::kernels::cmp::eq;
+use arrow::datatypes::{DataType, Fields, Int64Type};
+use datafusion::execution::SendableRecordBatchStream;
+use futures::TryStreamExt;
+use itertools::Itertools;
+use tokio::sync::oneshot;
+
+use self::marks::{MarkedFiles, Marks};
+use self::outputs::Outputs;
+pub(super) use self::outputs::Sinks;
+use self::sorted_values::SortedValues;
+use self::visit::Visitor;
+use crate::Result;
+use crate::scan::{FileReader, Seen};
+use crate::write::{Guard, Lanes, Tasks, Writer};
+
+/// What one row of a change stream asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(i8)]
+pub(super) enum Action {
+    Insert,
+    Update,
+    /// An update that lowers the row's ordering value, which would lose against the old row if it went to a log.
+    UpdateBackwards,
+    Delete,
+    /// A delete that may be asked for more than once, because whatever matches the row deletes it.
+    DeleteAnyway,
+}
+
+/// A change stream's columns are the row's file, its position, the [`Action`], and then values.
+const FIRST_VALUE: usize = 3;
+
+/// What the values of a change stream are, and how to treat it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct StreamShape {
+    /// The positions in the table of the columns whose values follow: all of them, if any row is inserted.
+    pub columns: Vec<usize>,
+    /// Those among them that updates set. An updated row keeps its other values.
+    pub assigned: Vec<usize>,
+}
+
+/// What every task of one statement shares.
+pub(super) struct Applier {
+    pub writer: Arc<Writer>,
+    pub guard: Arc<Guard>,
+    pub reader: Arc<FileReader>,
+    pub shape: StreamShape,
+    /// Whether the table's way of storing row changes applies. Otherwise touched files are simply replaced.
+    pub in_place: bool,
+}
+
+impl Applier {
+    /// Applies `streams`, whose rows come from the files that `seen` lists. Nothing is committed.
+    pub async fn apply(self, streams: Vec<SendableRecordBatchStream>, seen: Seen) -> Result<Change> {
+        let (this, files) = (Arc::new(self), Arc::new(seen.scanned));
+        let sinks = Sinks::open(&this.writer, this.writer.rules.change_files)?;
+        let assigned: Fields =
+            this.shape.assigned.iter().map(|index| this.writer.schema.field(*index).clone()).collect();
+        let lane_count = this.writer.threads();
+        let (lanes, sorted) =
+            Lanes::open(lane_count, [DataType::Int64, DataType::Int64], &assigned, &this.writer.task)?;
+
+        let (mark_senders, mark_receivers): (Vec<_>, Vec<_>) = sorted.iter().map(|_| oneshot::channel()).unzip();
+        let visitors = Tasks::spawn(sorted.into_iter().zip(mark_receivers).map(|(values, marked)| {
+            Arc::clone(&this).visit_files(Arc::clone(&files), values, marked, sinks.outputs())
+        }));
+        let readers =
+            streams.into_iter().map(|stream| Arc::clone(&this).read_changes(stream, lanes.clone(), sinks.outputs()));
+        let readers = Tasks::spawn(readers);
+        drop(lanes);
+
+        let (mut change, mut marked) = (Change::default(), MarkedFiles::default());
+        for (inserted, marks) in readers.join().await? {
+            change.absorb(inserted);
+            marked.absorb(marks)?;
+        }
+        let mut by_lane = marked.into_sorted().into_group_map_by(|(number, _)| number % lane_count);
+        for (lane, sender) in mark_senders.into_iter().enumerate() {
+            // A visitor that no longer listens has failed, and joining it says why.
+            let _ = sender.send(by_lane.remove(&lane).unwrap_or_default());
+        }
+        for visited in visitors.join().await? {
+            change.absorb(visited);
+        }
+        for file in seen.dropped {
+            change.absorb(visit::drop_unread(&this, file).await?);
+        }
+        change.absorb(sinks.close().await?);
+        Ok(change)
+    }
+
+    async fn read_changes(
+        self: Arc<Self>,
+        mut stream: SendableRecordBatchStream,
+        lanes: Lanes,
+        mut outputs: Outputs,
+    ) -> Result<(Change, MarkedFiles)> {
+        let mut marked = MarkedFiles::default();
+        while let Some(batch) = stream.try_next().await? {
+            marked.mark(&batch)?;
+            let inserts = rows_asking_for(&batch, &[Action::Insert])?;
+            if inserts.num_rows() > 0 {
+                outputs.insert(&self.guard.admit(&inserts.columns()[FIRST_VALUE..], inserts.num_rows())?).await?;
+            }
+            let updates = rows_asking_for(&batch, &[Action::Update, Action::UpdateBackwards])?;
+            if updates.num_rows() > 0 {
+                self.send_values(&updates, &lanes).await?;
+            }
+        }
+        drop(lanes);
+        Ok((outputs.close().await?, marked))
+    }
+
+    async fn send_values(&self, updates: &RecordBatch, lanes: &Lanes) -> Result<()> {
+        let mut columns = updates.columns()[..2].to_vec();
+        for (index, values) in self.shape.columns.iter().zip(&updates.columns()[FIRST_VALUE..]) {
+            if self.shape.assigned.contains(index) {
+                columns.push(anylake_table::reshape(values, self.writer.schema.field(*index).data_type())?);
+            }
+        }
+        let files = updates.column(0).as_primitive::<Int64Type>().values().iter().map(|number| *number as usize);
+        lanes.send(&files.collect_vec(), columns).await
+    }
+
+    async fn visit_files(
+        self: Arc<Self>,
+        files: Arc<Vec<Arc<DataFile>>>,
+        sorted: SendableRecordBatchStream,
+        marked: oneshot::Receiver<Vec<(usize, Marks)>>,
+        outputs: Outputs,
+    ) -> Result<Change> {
+        let values = SortedValues::wait_for(sorted).await?;
+        let mut visitor = Visitor::new(&self, values, outputs);
+        // No marks come if reading the stream failed, and that failure is the one that is reported.
+        let Ok(marked) = marked.await else { return Ok(Change::default()) };
+        for (number, marks) in marked {
+            visitor.visit(&files[number], marks).await?;
+        }
+        visitor.finish().await
+    }
+}
+
+fn rows_asking_for(batch: &RecordBatch, actions: &[Action]) -> Result<RecordBatch> {
+    let mut wanted = BooleanArray::from(vec![false; batch.num_rows()]);
+    for action in actions {
+        wanted = arrow::compute::or(&wanted, &eq(batch.column(2), &Int8Array::new_scalar(*action as i8))?)?;
+    }
+    Ok(filter_record_batch(batch, &wanted)?)
+}

@@ -1,0 +1,126 @@
+//! `UPDATE`, `DELETE` and `TRUNCATE`.
+
+use std::sync::Arc;
+
+use anylake_sql::{Delete, PartitionValue, Truncate, Update, ast};
+use anylake_table::{Change, FileRequest, Intent, Metadata, Operation, Predicate, RowCounts, Transform, invalid};
+use datafusion::logical_expr::{Expr, LogicalPlan};
+
+use super::apply::Action;
+use super::attempt::{Attempt, Joins, Subject, run};
+use super::clauses::Clause;
+use crate::scan::Target;
+use crate::write::Job;
+use crate::{Result, Rows, Session};
+
+pub(crate) async fn update(session: &Session, update: &Update) -> Result<Rows> {
+    run(session, |joins| try_update(session, update, joins)).await
+}
+
+async fn try_update(session: &Session, update: &Update, joins: Joins) -> Result<Rows> {
+    let mut attempt = Attempt::new(session, joins)?;
+    let subject = attempt.subject(&update.target.table, update.target.alias.as_ref()).await?;
+    let job = attempt.begin(&subject, intent(Operation::Update, update.condition.as_ref())).await?;
+    let change = async {
+        let target = Arc::new(Target::default());
+        let rows = attempt.addressed_rows(&subject, job.writer(), &target)?;
+        let condition = attempt.condition(update.condition.as_ref(), &rows).await?;
+        let values = attempt.assignments(job.writer(), &subject.qualifier, &update.assignments, rows.schema()).await?;
+        attempt.change_rows(&job, rows, vec![Clause { condition, action: Action::Update, values }], &target).await
+    };
+    let change = change.await;
+    attempt.finish(job, Some(&subject), change).await
+}
+
+pub(crate) async fn delete(session: &Session, delete: &Delete) -> Result<Rows> {
+    run(session, |joins| try_delete(session, delete, joins)).await
+}
+
+async fn try_delete(session: &Session, Delete { target, condition }: &Delete, joins: Joins) -> Result<Rows> {
+    let mut attempt = Attempt::new(session, joins)?;
+    let subject = attempt.subject(&target.table, target.alias.as_ref()).await?;
+    let job = attempt.begin(&subject, intent(Operation::Delete, condition.as_ref())).await?;
+    let change = attempt.delete_where(&job, &subject, condition.as_ref()).await;
+    attempt.finish(job, Some(&subject), change).await
+}
+
+pub(crate) async fn truncate(session: &Session, truncate: &Truncate) -> Result<Rows> {
+    run(session, |joins| try_truncate(session, truncate, joins)).await
+}
+
+async fn try_truncate(session: &Session, Truncate { table, partition }: &Truncate, joins: Joins) -> Result<Rows> {
+    let mut attempt = Attempt::new(session, joins)?;
+    let subject = attempt.subject(table, None).await?;
+    let condition = partition_condition(subject.base.metadata(), partition)?;
+    let operation = if condition.is_some() { Operation::Delete } else { Operation::Truncate };
+    let job = attempt.begin(&subject, intent(operation, condition.as_ref())).await?;
+    let change = attempt.delete_where(&job, &subject, condition.as_ref()).await;
+    attempt.finish(job, Some(&subject), change).await
+}
+
+pub(super) fn intent(operation: Operation, condition: Option<&ast::Expr>) -> Intent {
+    Intent { condition: condition.map(ToString::to_string), ..Intent::new(operation) }
+}
+
+/// What the values in `PARTITION (a = 1, b)` say of a row.
+pub(super) fn partition_condition(metadata: &Metadata, partition: &[PartitionValue]) -> Result<Option<ast::Expr>> {
+    let mut terms = Vec::new();
+    for PartitionValue { column, value } in partition {
+        let field = metadata.schema.column(column)?;
+        if !metadata.spec.fields.iter().any(|part| part.source == field.id && part.transform == Transform::Identity) {
+            invalid!("the table is not partitioned by '{}', so PARTITION cannot name it", field.name);
+        }
+        let column = Box::new(ast::Expr::Identifier(ast::Ident::with_quote('`', &field.name)));
+        terms.extend(value.clone().map(|value| match value {
+            ast::Expr::Value(literal) if literal.value == ast::Value::Null => ast::Expr::IsNull(column),
+            value => ast::Expr::BinaryOp { left: column, op: ast::BinaryOperator::Eq, right: value.into() },
+        }));
+    }
+    let both = |left: ast::Expr, right: ast::Expr| ast::Expr::BinaryOp {
+        left: left.into(),
+        op: ast::BinaryOperator::And,
+        right: right.into(),
+    };
+    Ok(terms.into_iter().reduce(both))
+}
+
+impl Attempt<'_> {
+    pub async fn condition(&mut self, condition: Option<&ast::Expr>, rows: &LogicalPlan) -> Result<Option<Expr>> {
+        let Some(condition) = condition else { return Ok(None) };
+        Ok(Some(self.binder.plan_expression(condition, rows.schema()).await?))
+    }
+
+    /// Deletes the rows that meet a condition. Files in which every row provably does are dropped unread.
+    pub async fn delete_where(
+        &mut self,
+        job: &Job,
+        subject: &Subject,
+        condition: Option<&ast::Expr>,
+    ) -> Result<Change> {
+        if condition.is_none() && !job.operation().changes_rows_in_place() {
+            return remove_everything(subject).await;
+        }
+        let (writer, target) = (job.writer(), Arc::new(Target::default()));
+        let rows = self.addressed_rows(subject, writer, &target)?;
+        let condition = self.condition(condition, &rows).await?;
+        let predicate = match &condition {
+            Some(_) if !self.session.settings().pruning => Predicate::Unknown,
+            Some(condition) => self.binder.predicate(condition.clone(), rows.schema(), &writer.metadata.schema)?,
+            None => Predicate::True,
+        };
+        // Change files, if there are any, must hold all of a commit's changes.
+        target.drop_unread(predicate, writer.rules.change_files);
+        self.change_rows(job, rows, vec![Clause::delete(condition)], &target).await
+    }
+}
+
+pub(super) async fn remove_everything(subject: &Subject) -> Result<Change> {
+    let removed = subject.base.collect_files(FileRequest::default()).await?;
+    let deleted = removed.iter().filter_map(|file| file.live_rows().or(file.rows)).sum();
+    Ok(Change {
+        removed,
+        read: Some(Predicate::True),
+        rows: RowCounts { deleted, ..RowCounts::default() },
+        ..Change::default()
+    })
+}

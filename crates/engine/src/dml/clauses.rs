@@ -1,0 +1,123 @@
+//! From "when this, do that" to a query that gives a stream of row changes.
+
+use std::collections::BTreeMap;
+
+use anylake_table::{Field, FieldId, Schema};
+use datafusion::common::{Column, ScalarValue};
+use datafusion::functions::core::expr_ext::FieldAccessor;
+use datafusion::logical_expr::expr::Case;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
+use itertools::Itertools;
+
+use super::apply::{Action, StreamShape};
+use crate::Result;
+use crate::scan::{file_field, position_field};
+use crate::write::Writer;
+
+/// What happens to the rows that meet a condition and no earlier clause's.
+#[derive(Clone, Debug)]
+pub(super) struct Clause {
+    pub condition: Option<Expr>,
+    pub action: Action,
+    /// New values by the position of their column, each of its column's type. An insert has one for every column.
+    pub values: BTreeMap<usize, Expr>,
+}
+
+impl Clause {
+    pub fn delete(condition: Option<Expr>) -> Self {
+        Self { condition, action: Action::Delete, values: BTreeMap::new() }
+    }
+}
+
+/// Plans the change stream. `rows` holds the target's columns and its rows' addresses, and whatever is joined to them.
+pub(super) fn change_stream(
+    rows: LogicalPlan,
+    clauses: Vec<Clause>,
+    writer: &Writer,
+    zone: &str,
+) -> Result<(LogicalPlan, StreamShape)> {
+    let (qualifier, _) = rows.schema().qualified_field_with_unqualified_name(&file_field().name)?;
+    let qualifier = qualifier.cloned();
+    let old = |field: &Field| Expr::Column(Column::new(qualifier.clone(), &field.name));
+    let fields = &writer.metadata.schema.fields;
+    let shape = shape_of(&clauses);
+
+    // The conditions are evaluated once, into the number of the clause that applies.
+    let (rows, chosen) = match &clauses[..] {
+        [only] => (LogicalPlanBuilder::from(rows).filter(only.condition.clone().unwrap_or(lit(true)))?, None),
+        several => {
+            let numbered =
+                several.iter().zip(0..).map(|(clause, n)| (clause.condition.clone().unwrap_or(lit(true)), lit(n)));
+            let (name, columns) = ("__anylake_clause", rows.schema().columns());
+            let outputs = columns.into_iter().map(Expr::Column).chain([first_of(numbered).alias(name)]);
+            let chosen = Expr::Column(Column::new_unqualified(name));
+            (LogicalPlanBuilder::from(rows).project(outputs)?.filter(chosen.clone().is_not_null())?, Some(chosen))
+        }
+    };
+    let by_clause = |value: &dyn Fn(&Clause) -> Result<Expr>| -> Result<Expr> {
+        let Some(chosen) = &chosen else { return value(&clauses[0]) };
+        let branches = clauses.iter().zip(0..).map(|(clause, n)| Ok((chosen.clone().eq(lit(n)), value(clause)?)));
+        Ok(first_of(branches.collect::<Result<Vec<_>>>()?))
+    };
+
+    let mut outputs = vec![old(&file_field()), old(&position_field())];
+    outputs.push(by_clause(&|clause| Ok(action_of(clause, writer, &old)))?);
+    for index in &shape.columns {
+        outputs.push(by_clause(&|clause| match clause.values.get(index) {
+            Some(value) => Ok(value.clone()),
+            None if clause.action == Action::Update && is_kept(writer, *index, &shape) => Ok(old(&fields[*index])),
+            None => Ok(lit(ScalarValue::try_new_null(&fields[*index].ty.to_arrow(zone))?)),
+        })?);
+    }
+    let outputs = outputs.into_iter().enumerate().map(|(n, output)| output.alias(format!("__anylake_{n}")));
+    Ok((rows.project(outputs)?.build()?, shape))
+}
+
+fn shape_of(clauses: &[Clause]) -> StreamShape {
+    let set_by = |action: Option<Action>| {
+        let chosen = clauses.iter().filter(|clause| action.is_none_or(|action| clause.action == action));
+        chosen.flat_map(|clause| clause.values.keys().copied()).sorted().dedup().collect_vec()
+    };
+    StreamShape { columns: set_by(None), assigned: set_by(Some(Action::Update)) }
+}
+
+/// Whether an update that does not set this column must carry its old value, because another update sets it.
+fn is_kept(writer: &Writer, index: usize, shape: &StreamShape) -> bool {
+    let is_generated = writer.rules.generated.iter().any(|(id, _)| writer.index_of(*id) == Some(index));
+    shape.assigned.contains(&index) && !is_generated
+}
+
+fn action_of(clause: &Clause, writer: &Writer, old: &dyn Fn(&Field) -> Expr) -> Expr {
+    let action = lit(clause.action as i8);
+    let Some(key) = writer.metadata.key.as_ref().filter(|_| clause.action == Action::Update) else { return action };
+    let schema = &writer.metadata.schema;
+    let new = |field: &Field| {
+        writer.index_of(field.id).and_then(|index| clause.values.get(&index).cloned()).unwrap_or(old(field))
+    };
+    let lowers = is_less(&field_values(schema, &key.ordering, &new), &field_values(schema, &key.ordering, old));
+    first_of([(lowers, lit(Action::UpdateBackwards as i8)), (lit(true), action)])
+}
+
+/// The values of some fields, given a way to name the columns that they are or are inside.
+pub(super) fn field_values(schema: &Schema, ids: &[FieldId], column: &dyn Fn(&Field) -> Expr) -> Vec<Expr> {
+    let value =
+        |path: Vec<&Field>| path[1..].iter().fold(column(path[0]), |parent, field| parent.field(field.name.as_str()));
+    ids.iter().filter_map(|id| schema.path(*id)).map(value).collect()
+}
+
+/// Whether `left` comes before `right` as a tuple, where null comes first. It is never null itself.
+pub(super) fn is_less(left: &[Expr], right: &[Expr]) -> Expr {
+    left.iter().zip(right).rfold(lit(false), |rest, (left, right)| {
+        let (less, greater) = (comes_before(left, right), comes_before(right, left));
+        less.or(Expr::Not(greater.into()).and(rest))
+    })
+}
+
+fn comes_before(left: &Expr, right: &Expr) -> Expr {
+    left.clone().lt(right.clone()).is_true().or(left.clone().is_null().and(right.clone().is_not_null()))
+}
+
+/// `CASE WHEN .. THEN .. END`
+fn first_of(branches: impl IntoIterator<Item = (Expr, Expr)>) -> Expr {
+    Expr::Case(Case::new(None, branches.into_iter().map(|(when, then)| (when.into(), then.into())).collect(), None))
+}

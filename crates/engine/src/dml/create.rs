@@ -1,0 +1,291 @@
+//! `CREATE TABLE` and `REPLACE TABLE`. The table and its first rows appear in one commit.
+
+use std::sync::Arc;
+
+use anylake_catalog::{Entry, TableName};
+use anylake_sql::{ColumnDefinition, CreateMode, CreateTable, Name, TableContent};
+use anylake_storage::Location;
+use anylake_table::{
+    At, Change, Check, Edit, Error as TableError, Field, Format, Intent, Operation, PartitionTerm, Schema, Table,
+    TableDefinition, Transaction, UTC, Value, invalid, unsupported,
+};
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::{Expr, LogicalPlan, Volatility};
+use itertools::Itertools;
+
+use super::attempt::{Attempt, Joins, Subject, run};
+use super::change::remove_everything;
+use super::columns::fields_of;
+use super::insert::{as_table_rows, with_unique_names};
+use super::upsert::latest_by_key;
+use crate::bind::Address;
+use crate::write::{Guard, Job, Matching, assign};
+use crate::{Error, Result, Rows, Session, rows};
+
+pub(crate) async fn create_table(session: &Session, create: &CreateTable) -> Result<Rows> {
+    match run(session, |joins| try_create(session, create, joins)).await {
+        // Another writer may have got there first.
+        Err(Error::Table(TableError::AlreadyExists(_))) if create.mode != CreateMode::Create => {
+            run(session, |joins| try_create(session, create, joins)).await
+        }
+        done => done,
+    }
+}
+
+async fn try_create(session: &Session, create: &CreateTable, joins: Joins) -> Result<Rows> {
+    let (name, address) = (&create.name, session.resolver().address(&create.name).await?);
+    let existing = match (occupant(session, &address, name).await?, create.mode) {
+        (Some(_), CreateMode::IfNotExists) => return Ok(rows::none()),
+        (Some(_), CreateMode::Create) => {
+            let advice = "drop it first, or write CREATE OR REPLACE or IF NOT EXISTS";
+            return Err(TableError::AlreadyExists(format!("the table {name} already exists; {advice}")).into());
+        }
+        (None, CreateMode::Replace) => {
+            return Err(
+                TableError::NotFound(format!("the table {name} does not exist; write CREATE OR REPLACE")).into()
+            );
+        }
+        (existing, _) => existing,
+    };
+    if existing.is_none() && create.columns.is_empty() && create.content.is_none() {
+        return register(session, create, &address).await;
+    }
+
+    let mut attempt = Attempt::new(session, joins)?;
+    let (definition, query) = attempt.definition(create, &address).await?;
+    let intent = Intent { edits: checks(create), ..Intent::new(Operation::Create { as_select: query.is_some() }) };
+    let (job, subject) = match existing {
+        Some(table) => {
+            check_same_place(create, table.as_ref())?;
+            let subject = attempt.subject(name, None).await?;
+            let edits = [Edit::Replace(definition)].into_iter().chain(intent.edits).collect();
+            (attempt.begin(&subject, Intent { edits, ..intent }).await?, Some(subject))
+        }
+        None => {
+            let operation = intent.operation.clone();
+            (Job::creating(session, begin_new(session, create, address, definition, intent).await?, operation)?, None)
+        }
+    };
+    let has_rows = query.is_some();
+    let change = attempt.first_rows(&job, subject.as_ref(), query).await;
+    let affected = attempt.finish(job, subject.as_ref(), change).await?;
+    Ok(if has_rows { affected } else { rows::none() })
+}
+
+async fn occupant(session: &Session, address: &Address, name: &Name) -> Result<Option<Arc<dyn Table>>> {
+    match address {
+        Address::Catalog(namespace, table) => match namespace.catalog.load(table).await? {
+            Some((stored, Entry::View(_))) => {
+                Err(TableError::AlreadyExists(format!("{stored} is a view; drop it first")).into())
+            }
+            Some((_, Entry::Table(table))) => Ok(Some(table)),
+            None => Ok(None),
+        },
+        Address::Path(format, location) => Ok(format.open(session.environment(), location).await?),
+        Address::Files { .. } => {
+            invalid!("{name} cannot be a table; put a table format before the path, or use COPY to write plain files")
+        }
+    }
+}
+
+/// Gives a name to the table that is at `LOCATION`.
+async fn register(session: &Session, create: &CreateTable, address: &Address) -> Result<Rows> {
+    let (Address::Catalog(namespace, name), Some(location)) = (address, &create.location) else {
+        invalid!("the new table needs columns, AS and a query, or the LOCATION of an existing table")
+    };
+    if !(create.partitioned_by.is_empty()
+        && create.cluster_by.is_empty()
+        && create.properties.is_empty()
+        && create.comment.is_none())
+    {
+        invalid!("an existing table is registered as it is; give only USING and LOCATION, and then ALTER it");
+    }
+    let (environment, location) = (session.environment(), Location::parse(location)?);
+    let table = match &create.format {
+        Some(format) => session.formats().get(format)?.open(environment, &location).await?,
+        None => session.formats().detect(environment, &location).await?,
+    };
+    let Some(table) = table else {
+        let kind = create.format.as_ref().map_or(String::new(), |format| format!("{format} "));
+        return Err(
+            TableError::NotFound(format!("there is no {kind}table at {location}; list columns to create one")).into()
+        );
+    };
+    table.snapshot(&At::Latest).await?;
+    namespace.catalog.register(name, table.as_ref()).await?;
+    Ok(rows::none())
+}
+
+async fn begin_new(
+    session: &Session,
+    create: &CreateTable,
+    address: Address,
+    definition: TableDefinition,
+    intent: Intent,
+) -> Result<Box<dyn Transaction>> {
+    let (environment, formats) = (session.environment(), session.formats());
+    let asked = create.format.as_deref().map(|format| formats.get(format)).transpose()?;
+    let location = create.location.as_deref().map(Location::parse).transpose()?;
+    match address {
+        Address::Catalog(namespace, _) => {
+            let format: Arc<dyn Format> =
+                asked.or_else(|| formats.iter().next().cloned()).expect("a session has a format");
+            Ok(namespace.catalog.begin_create(format, location, definition, intent).await?)
+        }
+        Address::Path(format, path)
+            if asked.is_none_or(|asked| asked.name() == format.name()) && location.is_none() =>
+        {
+            if let Some(other) = formats.detect(environment, &path).await? {
+                return Err(
+                    TableError::AlreadyExists(format!("{path} already holds a {} table", other.format())).into()
+                );
+            }
+            Ok(format.create(environment, &path, definition, intent).await?)
+        }
+        _ => invalid!("{} gives the format and the location already; leave out USING and LOCATION", create.name),
+    }
+}
+
+fn check_same_place(create: &CreateTable, table: &dyn Table) -> Result<()> {
+    let location = create.location.as_deref().map(Location::parse).transpose()?;
+    if create.format.as_ref().is_some_and(|format| format != table.format())
+        || location.is_some_and(|at| at != *table.location())
+    {
+        let (name, format, location) = (&create.name, table.format(), table.location());
+        invalid!("{name} is a {format} table at {location}, and replacing it changes neither; drop it first");
+    }
+    Ok(())
+}
+
+fn checks(create: &CreateTable) -> Vec<Edit> {
+    let check = |(n, constraint): (usize, &anylake_sql::Constraint)| Check {
+        name: constraint.name.clone().unwrap_or_else(|| format!("check_{}", n + 1)),
+        sql: constraint.condition.clone(),
+    };
+    create.constraints.iter().enumerate().map(check).map(Edit::AddCheck).collect()
+}
+
+impl Attempt<'_> {
+    /// What the statement asks for, and the query for the table's first rows.
+    async fn definition(
+        &mut self,
+        create: &CreateTable,
+        address: &Address,
+    ) -> Result<(TableDefinition, Option<LogicalPlan>)> {
+        let (mut fields, mut query, mut like) = (Vec::new(), None, None);
+        for column in &create.columns {
+            fields.push(self.column(column).await?);
+        }
+        match &create.content {
+            Some(TableContent::Query(source)) => query = Some(self.binder.plan_query(source).await?),
+            Some(TableContent::Like(other)) => like = Some(self.subject(other, None).await?.base),
+            Some(TableContent::ShallowClone(..)) => {
+                unsupported!("SHALLOW CLONE is not supported; copy the rows with CREATE TABLE .. AS SELECT")
+            }
+            None => {}
+        }
+        match (&query, &like) {
+            (Some(query), _) if fields.is_empty() => fields = fields_of(query.schema())?,
+            (_, Some(other)) => fields = other.metadata().schema.fields.iter().cloned().map(without_history).collect(),
+            _ => {}
+        }
+
+        let schema = Schema::numbered(fields)?;
+        let mut terms =
+            create.partitioned_by.iter().map(|term| (term.column.clone(), term.transform.clone())).collect_vec();
+        if let Some(other) = like.as_ref().map(|other| other.metadata()).filter(|_| terms.is_empty()) {
+            let path = |id| Some(other.schema.path(id)?.iter().map(|field| field.name.clone()).collect());
+            terms = other
+                .spec
+                .fields
+                .iter()
+                .filter_map(|field| Some((path(field.source)?, field.transform.clone())))
+                .collect();
+        }
+        let partitioning = terms.into_iter().map(|(path, transform)| {
+            let source = schema.resolve(&path)?;
+            transform.result_type(&source.ty).map(|_| PartitionTerm { source: source.id, transform, name: None })
+        });
+        let generated = create
+            .columns
+            .iter()
+            .zip(&schema.fields)
+            .filter_map(|(column, field)| Some((field.id, column.generated.clone()?)));
+        let TableName { namespace, name } = match address {
+            Address::Catalog(_, name) => name.clone(),
+            Address::Path(_, location) => TableName::new("default", location.name()),
+            Address::Files { path, .. } => TableName::new("default", path),
+        };
+        let definition = TableDefinition {
+            namespace,
+            name,
+            partitioning: partitioning.try_collect()?,
+            generated: generated.collect(),
+            clustering: create
+                .cluster_by
+                .iter()
+                .map(|path| schema.resolve(path).map(|field| field.id))
+                .try_collect()?,
+            properties: create.properties.clone(),
+            comment: create.comment.clone(),
+            schema,
+        };
+        Ok((definition, query))
+    }
+
+    async fn column(&mut self, column: &ColumnDefinition) -> Result<Field> {
+        let Some(default) = &column.default else { return Ok(column.field.clone()) };
+        let value = self.binder.plan_text(default, &DFSchema::empty()).await?;
+        let varies = |expr: &Expr| {
+            Ok(matches!(expr, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
+        };
+        if value.exists(varies)? || column.field.ty.is_nested() {
+            unsupported!("the default of column '{}' must be a constant of a primitive type", column.field.name);
+        }
+        let value = assign(value, &column.field, UTC, Matching::ByName);
+        let value = self.binder.compile(value, &DFSchema::empty())?;
+        let one_row = arrow::array::RecordBatchOptions::new().with_row_count(Some(1));
+        let one_row =
+            arrow::array::RecordBatch::try_new_with_options(Schema::default().to_arrow(UTC), Vec::new(), &one_row)?;
+        Ok(Field {
+            write_default: Value::from_array(&value.evaluate(&one_row)?.into_array(1)?, 0)?,
+            ..column.field.clone()
+        })
+    }
+
+    async fn first_rows(
+        &mut self,
+        job: &Job,
+        replaced: Option<&Subject>,
+        query: Option<LogicalPlan>,
+    ) -> Result<Change> {
+        let writer = job.writer();
+        let mut change = match replaced {
+            Some(subject) => remove_everything(subject).await?,
+            None => Change::default(),
+        };
+        let Some(query) = query else {
+            // A constraint or a generated column that cannot be planned would make every insert fail.
+            return Guard::new(&mut self.binder, writer, None).await.map(|_| change);
+        };
+        let (fields, (query, names)) = (&writer.metadata.schema.fields, with_unique_names(query)?);
+        if names.len() != fields.len() {
+            invalid!("the query gives {} columns, and the table has {}", names.len(), fields.len());
+        }
+        let given = fields.iter().zip(query.schema().columns().into_iter().map(Expr::Column)).collect();
+        let rows =
+            as_table_rows(query, self.new_row(writer, given, Matching::ByPosition).await?, &writer.metadata.schema)?;
+        change.absorb(self.append(job, &latest_by_key(rows, writer)?, None, false).await?);
+        Ok(change)
+    }
+}
+
+/// A field without what only its old table's files need.
+fn without_history(mut field: Field) -> Field {
+    (field.physical_name, field.initial_default) = (None, None);
+    for child in field.ty.children_mut() {
+        *child = without_history(child.clone());
+    }
+    field
+}

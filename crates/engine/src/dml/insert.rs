@@ -1,0 +1,194 @@
+//! `INSERT INTO`, `INSERT OVERWRITE` and `INSERT .. REPLACE WHERE`.
+
+use std::collections::HashSet;
+
+use anylake_sql::{Insert, InsertMode, ast, is_default, parse_expression};
+use anylake_table::{Change, Check, Edit, Field, FileRequest, Metadata, Operation, Predicate, Schema, invalid};
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use itertools::Itertools;
+
+use super::attempt::{Attempt, Joins, Subject, run};
+use super::change::{intent, partition_condition};
+use super::columns::{Values, default_sql, evolution, fields_of};
+use super::upsert::{is_upserted, latest_by_key};
+use crate::write::{Job, Matching, Writer};
+use crate::{Result, Rows, Session};
+
+/// The old rows that an insert takes the place of.
+enum Replaced {
+    Nothing,
+    /// Those with the key of a new row.
+    ByKey,
+    /// Those that meet the condition, or all if there is none.
+    Where(Option<Box<ast::Expr>>),
+    /// Those of the partitions that get new rows.
+    Partitions,
+}
+
+pub(crate) async fn insert(session: &Session, insert: &Insert) -> Result<Rows> {
+    run(session, |joins| try_insert(session, insert, joins)).await
+}
+
+async fn try_insert(session: &Session, insert: &Insert, joins: Joins) -> Result<Rows> {
+    let mut attempt = Attempt::new(session, joins)?;
+    let subject = attempt.subject(&insert.table, None).await?;
+    let replaced = Replaced::by(insert, subject.base.metadata(), session.settings().dynamic_overwrite)?;
+    let mut intent = match &replaced {
+        Replaced::Nothing => intent(Operation::Append, None),
+        Replaced::ByKey => intent(Operation::Upsert, None),
+        Replaced::Where(condition) => {
+            intent(Operation::Overwrite { whole_table: condition.is_none() }, condition.as_deref())
+        }
+        Replaced::Partitions => intent(Operation::Overwrite { whole_table: false }, None),
+    };
+    if insert.schema_evolution {
+        intent.edits.extend(attempt.new_columns(insert, subject.base.metadata()).await?);
+    }
+    let job = attempt.begin(&subject, intent).await?;
+    let change = attempt.insert_rows(insert, &job, &subject, replaced).await;
+    attempt.finish(job, Some(&subject), change).await
+}
+
+impl Replaced {
+    fn by(insert: &Insert, metadata: &Metadata, dynamic: bool) -> Result<Self> {
+        let fixed = partition_condition(metadata, &insert.partition)?;
+        let all_fixed =
+            insert.partition.iter().filter(|item| item.value.is_some()).count() == metadata.spec.fields.len();
+        Ok(match &insert.mode {
+            InsertMode::Append if is_upserted(metadata) => Self::ByKey,
+            InsertMode::Append => Self::Nothing,
+            InsertMode::Overwrite if dynamic && !all_fixed => Self::Partitions,
+            InsertMode::Overwrite => Self::Where(fixed.map(Box::new)),
+            InsertMode::ReplaceWhere(condition) => Self::Where(Some(condition.clone())),
+        })
+    }
+}
+
+impl Attempt<'_> {
+    async fn insert_rows(
+        &mut self,
+        insert: &Insert,
+        job: &Job,
+        subject: &Subject,
+        replaced: Replaced,
+    ) -> Result<Change> {
+        let rows = self.inserted_rows(insert, job.writer()).await?;
+        let rows = latest_by_key(rows, job.writer())?;
+        match replaced {
+            Replaced::Nothing => self.append(job, &rows, None, false).await,
+            Replaced::ByKey => self.upsert(job, subject, rows).await,
+            Replaced::Where(condition) => {
+                let mut change = self.delete_where(job, subject, condition.as_deref()).await?;
+                let check = condition.filter(|_| insert.mode != InsertMode::Overwrite);
+                let check =
+                    check.map(|condition| Check { name: "of REPLACE WHERE".into(), sql: condition.to_string() });
+                change.absorb(self.append(job, &rows, check, !change.change_files.is_empty()).await?);
+                Ok(change)
+            }
+            Replaced::Partitions => replace_partitions(subject, self.append(job, &rows, None, false).await?).await,
+        }
+    }
+
+    /// The statement's rows, with the table's columns.
+    async fn inserted_rows(&mut self, insert: &Insert, writer: &Writer) -> Result<LogicalPlan> {
+        let schema = &writer.metadata.schema;
+        let listed = positional_columns(insert, schema)?;
+        let query = self.binder.plan_query(&with_defaults(&insert.query, &listed, writer)?).await?;
+        let (query, names) = with_unique_names(query)?;
+        let (targets, matching) = match insert.by_name {
+            true => (
+                names.iter().map(|name| schema.column(name)).try_collect().map_err(suggest_evolution)?,
+                Matching::ByName,
+            ),
+            false => (without_generated(listed, names.len(), writer), Matching::ByPosition),
+        };
+        if targets.len() != names.len() {
+            let wanted = targets.iter().map(|field| &field.name).join(", ");
+            invalid!("the query gives {} columns, and {} are needed: {wanted}", names.len(), targets.len());
+        }
+        let mut given = targets.into_iter().zip(query.schema().columns().into_iter().map(Expr::Column)).collect_vec();
+        for (column, value) in insert.partition.iter().filter_map(|item| Some((&item.column, item.value.as_ref()?))) {
+            given.push((schema.column(column)?, self.binder.plan_expression(value, &DFSchema::empty()).await?));
+        }
+        as_table_rows(query, self.new_row(writer, given, matching).await?, schema)
+    }
+
+    /// The edit that `WITH SCHEMA EVOLUTION` asks for. By position, the columns beyond the table's are the new ones.
+    async fn new_columns(&mut self, insert: &Insert, metadata: &Metadata) -> Result<Option<Edit>> {
+        let mut incoming = fields_of(self.binder.plan_query(&insert.query).await?.schema())?;
+        if !insert.columns.is_empty() {
+            incoming =
+                incoming.into_iter().zip(&insert.columns).map(|(field, name)| Field::new(name, field.ty)).collect();
+        } else if !insert.by_name {
+            incoming.drain(..positional_columns(insert, &metadata.schema)?.len().min(incoming.len()));
+        }
+        evolution(metadata, &incoming)
+    }
+}
+
+/// Projects `values` under the names of the table's columns.
+pub(super) fn as_table_rows(query: LogicalPlan, values: Values, schema: &Schema) -> Result<LogicalPlan> {
+    let named = values.into_values().zip(&schema.fields).map(|(value, field)| value.alias(&field.name));
+    Ok(LogicalPlanBuilder::from(query).project(named)?.build()?)
+}
+
+/// The query with names that cannot clash with a table's, and the names that it had.
+pub(super) fn with_unique_names(query: LogicalPlan) -> Result<(LogicalPlan, Vec<String>)> {
+    let names = query.schema().fields().iter().map(|field| field.name().clone()).collect();
+    let columns = query.schema().columns().into_iter().enumerate();
+    let renamed = columns.map(|(index, column)| Expr::Column(column).alias(format!("__anylake_{index}")));
+    Ok((LogicalPlanBuilder::from(query).project(renamed)?.build()?, names))
+}
+
+/// The columns that the query's are matched with by position: those listed, else all that `PARTITION` does not fix.
+fn positional_columns<'a>(insert: &Insert, schema: &'a Schema) -> Result<Vec<&'a Field>> {
+    if !insert.columns.is_empty() {
+        return Ok(insert.columns.iter().map(|name| schema.column(name)).try_collect()?);
+    }
+    let fixed = insert.partition.iter().filter(|item| item.value.is_some()).map(|item| schema.column(&item.column));
+    let fixed: Vec<_> = fixed.try_collect()?;
+    Ok(schema.fields.iter().filter(|field| !fixed.contains(field)).collect())
+}
+
+/// A query may leave out all the generated columns.
+fn without_generated<'a>(mut columns: Vec<&'a Field>, given: usize, writer: &Writer) -> Vec<&'a Field> {
+    if given < columns.len() {
+        columns.retain(|field| writer.rules.generated.iter().all(|(id, _)| *id != field.id));
+    }
+    columns
+}
+
+/// The query with each `DEFAULT` in its `VALUES` spelled out.
+fn with_defaults(query: &ast::Query, columns: &[&Field], writer: &Writer) -> Result<ast::Query> {
+    let mut query = query.clone();
+    if let ast::SetExpr::Values(values) = &mut *query.body {
+        let cells = values.rows.iter_mut().flat_map(|row| row.iter_mut().zip(columns));
+        for (value, column) in cells.filter(|(value, _)| is_default(value)) {
+            *value = parse_expression(&default_sql(writer, column)?)?;
+        }
+    }
+    Ok(query)
+}
+
+fn suggest_evolution(missing: anylake_table::Error) -> anylake_table::Error {
+    anylake_table::Error::NotFound(format!("{missing}; INSERT WITH SCHEMA EVOLUTION adds new ones"))
+}
+
+/// Removes the old files of the partitions that `change` adds files to.
+async fn replace_partitions(subject: &Subject, mut change: Change) -> Result<Change> {
+    let written: HashSet<_> = change.added.iter().map(|file| &file.partition).collect();
+    for file in subject.base.collect_files(FileRequest::default()).await? {
+        if file.spec_id != subject.base.metadata().spec.id {
+            invalid!(
+                "some files of {0} are still partitioned in an earlier way; run OPTIMIZE {0} first",
+                subject.table.name
+            );
+        }
+        if written.contains(&file.partition) {
+            change.rows.deleted += file.live_rows().unwrap_or_default();
+            change.removed.push(file);
+        }
+    }
+    Ok(Change { read: Some(Predicate::True), ..change })
+}

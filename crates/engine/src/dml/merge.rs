@@ -1,0 +1,191 @@
+//! `MERGE`: a join of the source and the target, and clauses over its rows.
+
+use std::sync::Arc;
+
+use anylake_sql::{ColumnPath, Merge, MergeAction, MergeClause, MergeRows, ast};
+use anylake_table::{Change, Field, Operation, invalid};
+use datafusion::common::{Column, DFSchema, DFSchemaRef, JoinType, TableReference};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
+use itertools::Itertools;
+
+use super::apply::Action;
+use super::attempt::{Attempt, Joins, Subject, run};
+use super::change::intent;
+use super::clauses::Clause;
+use super::columns::{Values, evolution, fields_of, unqualified};
+use crate::scan::{Target, file_field};
+use crate::write::{Job, Matching, Writer, assign};
+use crate::{Result, Rows, Session};
+
+/// True in every source row, and so null where the join found none.
+const HAS_SOURCE: &str = "__anylake_has_source";
+
+/// The columns that the parts of a `MERGE` can see.
+struct Scopes {
+    source: DFSchemaRef,
+    target: DFSchemaRef,
+    both: DFSchema,
+    /// The source's columns that `*` stands for.
+    star: Vec<Column>,
+    qualifier: TableReference,
+    /// Whether `*` may leave columns of the target without a value.
+    is_lenient: bool,
+}
+
+pub(crate) async fn merge(session: &Session, merge: &Merge) -> Result<Rows> {
+    run(session, |joins| try_merge(session, merge, joins)).await
+}
+
+async fn try_merge(session: &Session, merge: &Merge, joins: Joins) -> Result<Rows> {
+    let mut attempt = Attempt::new(session, joins)?;
+    let subject = attempt.subject(&merge.target.table, merge.target.alias.as_ref()).await?;
+    let (source, hidden) = attempt.binder.plan_table(&merge.source).await?;
+    let visible = source.schema().fields().len() - hidden;
+    let mut intent = intent(Operation::Merge, Some(&merge.on));
+    if merge.schema_evolution {
+        let written = fields_of(source.schema())?.into_iter().take(visible).filter(|field| is_written(merge, field));
+        intent.edits.extend(evolution(subject.base.metadata(), &written.collect_vec())?);
+    }
+    let job = attempt.begin(&subject, intent).await?;
+    let change = attempt.merge_rows(merge, &job, &subject, source, visible).await;
+    attempt.finish(job, Some(&subject), change).await
+}
+
+/// Whether some clause writes a column with the name of this column of the source.
+fn is_written(merge: &Merge, field: &Field) -> bool {
+    let names_it = |path: &ColumnPath| path.iter().take(2).any(|name| name.eq_ignore_ascii_case(&field.name));
+    merge.clauses.iter().any(|clause| match &clause.action {
+        MergeAction::UpdateAll | MergeAction::InsertAll => true,
+        MergeAction::Update(assignments) => assignments.iter().any(|assignment| names_it(&assignment.column)),
+        MergeAction::Insert { columns, .. } => columns.iter().any(names_it),
+        MergeAction::Delete => false,
+    })
+}
+
+impl Attempt<'_> {
+    async fn merge_rows(
+        &mut self,
+        merge: &Merge,
+        job: &Job,
+        subject: &Subject,
+        source: LogicalPlan,
+        visible: usize,
+    ) -> Result<Change> {
+        let target = Arc::new(Target::default());
+        let old_rows = self.addressed_rows(subject, job.writer(), &target)?;
+        let Ok(both) = source.schema().join(old_rows.schema()) else {
+            invalid!("the source and the target of the MERGE are both called {}; give one an alias", subject.qualifier)
+        };
+        let scopes = Scopes {
+            both,
+            source: Arc::clone(source.schema()),
+            target: Arc::clone(old_rows.schema()),
+            star: source.schema().columns()[..visible].to_vec(),
+            qualifier: subject.qualifier.clone(),
+            is_lenient: merge.schema_evolution,
+        };
+        let mut clauses = Vec::new();
+        for clause in &merge.clauses {
+            clauses.push(self.clause(clause, job.writer(), &scopes).await?);
+        }
+
+        let matched = merge.clauses.iter().enumerate().filter(|(_, clause)| clause.rows == MergeRows::Matched);
+        if let Ok((index, MergeClause { condition: None, action: MergeAction::Delete, .. })) = matched.exactly_one() {
+            clauses[index].action = Action::DeleteAnyway;
+        }
+
+        let has = |rows| merge.clauses.iter().any(|clause| clause.rows == rows);
+        let join_type = match (has(MergeRows::NotMatched), has(MergeRows::NotMatchedBySource)) {
+            (false, false) => JoinType::Inner,
+            (true, false) => JoinType::Left,
+            (false, true) => JoinType::Right,
+            (true, true) => JoinType::Full,
+        };
+        let on = self.binder.plan_expression(&merge.on, &scopes.both).await?;
+        let marked = source.schema().columns().into_iter().map(Expr::Column).chain([lit(true).alias(HAS_SOURCE)]);
+        let joined = LogicalPlanBuilder::from(source).project(marked)?.join_on(old_rows, join_type, [on])?;
+        self.change_rows(job, joined.build()?, clauses, &target).await
+    }
+
+    async fn clause(&mut self, clause: &MergeClause, writer: &Writer, scopes: &Scopes) -> Result<Clause> {
+        let has_source = Expr::Column(Column::new_unqualified(HAS_SOURCE)).is_not_null();
+        let has_target = Expr::Column(Column::new(Some(scopes.qualifier.clone()), file_field().name)).is_not_null();
+        let (mut condition, scope) = match clause.rows {
+            MergeRows::Matched => (has_source.and(has_target), &scopes.both),
+            MergeRows::NotMatched => (!has_target, &*scopes.source),
+            MergeRows::NotMatchedBySource => (!has_source, &*scopes.target),
+        };
+        if let Some(extra) = &clause.condition {
+            condition = condition.and(self.binder.plan_expression(extra, scope).await?);
+        }
+        let (action, values) = match &clause.action {
+            MergeAction::Delete => return Ok(Clause::delete(Some(condition))),
+            MergeAction::Update(assignments) => {
+                (Action::Update, self.assignments(writer, &scopes.qualifier, assignments, scope).await?)
+            }
+            MergeAction::UpdateAll => {
+                let set = |(field, value): (&Field, Expr)| {
+                    Some((writer.index_of(field.id)?, assign(value, field, &self.zone(), Matching::ByName)))
+                };
+                (Action::Update, scopes.namesakes(writer)?.into_iter().filter_map(set).collect())
+            }
+            MergeAction::InsertAll => {
+                (Action::Insert, self.new_row(writer, scopes.namesakes(writer)?, Matching::ByName).await?)
+            }
+            MergeAction::Insert { columns, values } => {
+                (Action::Insert, self.listed_row(writer, columns, values, scopes).await?)
+            }
+        };
+        Ok(Clause { condition: Some(condition), action, values })
+    }
+
+    /// `INSERT [(columns)] VALUES (values)`
+    async fn listed_row(
+        &mut self,
+        writer: &Writer,
+        columns: &[ColumnPath],
+        values: &[ast::Expr],
+        scopes: &Scopes,
+    ) -> Result<Values> {
+        let schema = &writer.metadata.schema;
+        let mut fields = if columns.is_empty() { schema.fields.iter().collect() } else { Vec::new() };
+        for path in columns {
+            match unqualified(path, &scopes.qualifier, &schema.fields) {
+                [name] => fields.push(schema.column(name)?),
+                nested => {
+                    invalid!("INSERT cannot give a value to '{}' alone; give one to the whole column", nested.join("."))
+                }
+            }
+        }
+        if fields.len() != values.len() {
+            invalid!("INSERT gives {} values, and the table has {} columns", values.len(), fields.len());
+        }
+        let mut given = Vec::new();
+        for (field, value) in fields.into_iter().zip(values) {
+            given.push((field, self.value(writer, field, value, &scopes.source).await?));
+        }
+        self.new_row(writer, given, Matching::ByName).await
+    }
+}
+
+impl Scopes {
+    /// What `*` means: each column of the target with the source's column of the same name.
+    fn namesakes<'a>(&self, writer: &'a Writer) -> Result<Vec<(&'a Field, Expr)>> {
+        let mut pairs = Vec::new();
+        for field in &writer.metadata.schema.fields {
+            let is_generated = writer.rules.generated.iter().any(|(id, _)| *id == field.id);
+            match self
+                .star
+                .iter()
+                .filter(|column| column.name.to_lowercase() == field.name.to_lowercase())
+                .at_most_one()
+            {
+                Ok(Some(column)) => pairs.push((field, Expr::Column(column.clone()))),
+                Ok(None) if self.is_lenient || is_generated => {}
+                Ok(None) => invalid!("* needs a column '{}' in the source; add one, or list the columns", field.name),
+                Err(_) => invalid!("the source has more than one column '{}'", field.name),
+            }
+        }
+        Ok(pairs)
+    }
+}

@@ -1,0 +1,131 @@
+//! `CHECK TABLE`: what is wrong with a table, and the statement that mends it. It changes nothing.
+
+use std::sync::Arc;
+
+use anylake_sql::Name;
+use anylake_table::{DataFile, Field, FileRequest, Snapshot, Table, UTC};
+use arrow::array::StringArray;
+use futures::TryStreamExt;
+use itertools::Itertools;
+
+use super::groups::by_partition;
+use super::{Selection, Sweep};
+use crate::scan::FileReader;
+use crate::write::Tasks;
+use crate::{Result, Rows, Session, rows};
+
+/// How many small files in one partition, or delete and log files on one data file, are worth a warning.
+const MANY: usize = 5;
+/// The share of a file's rows that may be deleted without a warning.
+const DELETED_SHARE: f64 = 0.1;
+
+struct Finding {
+    severity: &'static str,
+    problem: String,
+    advice: String,
+}
+
+pub(crate) async fn check_table(session: &Session, name: &Name) -> Result<Rows> {
+    let table = session.resolver().table(name).await?;
+    let listed = async {
+        let snapshot = table.table.snapshot(&table.at).await?;
+        Ok((snapshot.collect_files(FileRequest::default()).await?, snapshot))
+    };
+    let findings = match listed.await {
+        Ok((files, snapshot)) => {
+            let mut findings = damage(session, name, &files, &snapshot.metadata().schema.fields).await?;
+            findings.extend(untidiness(name, files, snapshot.as_ref()));
+            findings.extend(leftovers(session, name, table.table.as_ref()).await);
+            findings
+        }
+        Err(error @ anylake_table::Error::Unsupported(_)) => return Err(error.into()),
+        Err(error) => vec![broken(name, error.to_string())],
+    };
+    let column = |text: fn(&Finding) -> &str| Arc::new(StringArray::from_iter_values(findings.iter().map(text))) as _;
+    rows::of_columns([
+        ("severity", column(|finding| finding.severity)),
+        ("problem", column(|finding| &finding.problem)),
+        ("advice", column(|finding| &finding.advice)),
+    ])
+}
+
+fn broken(name: &Name, problem: String) -> Finding {
+    let advice = format!(
+        "put the file back from a backup, or RESTORE TABLE {name} TO VERSION AS OF a version that does not need it"
+    );
+    Finding { severity: "error", problem, advice }
+}
+
+fn warning(problem: String, advice: String) -> Finding {
+    Finding { severity: "warning", problem, advice }
+}
+
+/// Reads every file to its end, with its deletes and logs.
+async fn damage(session: &Session, name: &Name, files: &[DataFile], fields: &[Field]) -> Result<Vec<Finding>> {
+    // A footer that was cached earlier says nothing about the file as it is now.
+    let mut context = session.scan_context();
+    context.environment = anylake_table::Environment::new(context.environment.storage);
+    let task = session.state()?.task_ctx();
+    let (reader, fields) = (Arc::new(FileReader::new(context, UTC, &task)), Arc::<[Field]>::from(fields));
+    let inspect = |file: &DataFile| {
+        let (reader, fields, file) = (Arc::clone(&reader), Arc::clone(&fields), file.clone());
+        async move {
+            let count = |rows, batch: arrow::array::RecordBatch| async move { Ok(rows + batch.num_rows() as u64) };
+            let rows = async { reader.rows(&file, &fields, None).await?.try_fold(0, count).await };
+            Ok(match (rows.await, file.live_rows()) {
+                (Err(error), _) => Some(error.to_string()),
+                (Ok(found), Some(recorded)) if found != recorded => Some(format!(
+                    "{} is damaged: it has {found} rows where the table records {recorded}",
+                    file.location
+                )),
+                _ => None,
+            })
+        }
+    };
+    let problems = Tasks::run(files.iter().map(inspect).collect(), task.session_config().target_partitions()).await?;
+    Ok(problems.into_iter().flatten().unique().map(|problem| broken(name, problem)).collect())
+}
+
+fn untidiness(name: &Name, files: Vec<DataFile>, snapshot: &dyn Snapshot) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let burdened = Selection { delete_files: MANY, delete_ratio: Some(DELETED_SHARE), ..Selection::default() };
+    let count = files.iter().filter(|file| burdened.has_many_deletes(file)).count();
+    if count > 0 {
+        let problem = format!("deletes or log files have piled up on {count} of the {} data files", files.len());
+        findings.push(warning(problem, format!("OPTIMIZE {name}")));
+    }
+    let limit = snapshot.target_file_size() / 4 * 3;
+    let partitions = by_partition(files).into_iter().map(|files| files.iter().filter(|file| file.size < limit).count());
+    let small: usize = partitions.filter(|small| *small >= MANY).sum();
+    if small > 0 {
+        findings.push(warning(format!("{small} small files could be packed into fewer"), format!("OPTIMIZE {name}")));
+    }
+    findings
+}
+
+/// What failed or killed writers left behind.
+async fn leftovers(session: &Session, name: &Name, table: &dyn Table) -> Vec<Finding> {
+    let quoted = format!("'{}'", name.to_string().replace('\'', ""));
+    let search = async {
+        let mut findings = Vec::new();
+        if let Some(services) = table.services() {
+            findings.extend(services.abandoned_writes().await?.into_iter().map(|instant| {
+                let advice = format!("CALL rollback_to_instant(table => {quoted}, instant_time => '{instant}')");
+                warning(format!("the write at instant {instant} was abandoned"), advice)
+            }));
+        }
+        let orphans = Some((session.environment().now(), table.location().clone()));
+        let orphans = Sweep { orphans, dry_run: true, ..Sweep::default() }.run(session, table).await?.orphans;
+        if let Some(example) = orphans.first() {
+            let problem = format!("{} orphan files belong to no version, such as {example}", orphans.len());
+            findings.push(warning(problem, format!("CALL remove_orphan_files(table => {quoted})")));
+        }
+        Ok(findings)
+    };
+    search.await.unwrap_or_else(|error: crate::Error| match error.as_table_error() {
+        Some(anylake_table::Error::Unsupported(_) | anylake_table::Error::Invalid(_)) => {
+            vec![warning("orphan files could not be looked for".into(), error.to_string())]
+        }
+        _ => vec![broken(name, error.to_string())],
+    })
+}

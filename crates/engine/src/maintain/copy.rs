@@ -1,0 +1,98 @@
+//! Carrying the live rows of old files into new ones.
+
+use std::sync::Arc;
+
+use anylake_table::{DataFile, Field, FieldId, WrittenFile};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow::compute::{BatchCoalescer, concat_batches, filter_record_batch};
+use arrow::datatypes::FieldRef;
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+
+use super::groups::Group;
+use crate::scan::{Batches, FileReader};
+use crate::write::{Destination, Order, RollingWriter, RowSink, Tasks, Writer, compact};
+use crate::{Error, Result};
+
+const SAMPLE_ROWS: u64 = 50_000;
+
+/// The live rows of `files`, in order and in batches of a good size however small the files are.
+fn rows_of(reader: Arc<FileReader>, writer: Arc<Writer>, files: Vec<DataFile>) -> Batches {
+    let mut coalescer =
+        BatchCoalescer::new(Arc::clone(&writer.schema), 8192).with_biggest_coalesce_batch_size(Some(4096));
+    let open = move |file: DataFile| {
+        let (reader, writer) = (Arc::clone(&reader), Arc::clone(&writer));
+        async move { reader.rows(&file, &writer.fields, None).await }
+    };
+    let batches = stream::iter(files).map(open).buffered(8).try_flatten().map_ok(Some).chain(stream::iter([Ok(None)]));
+    let coalesced = batches.map(move |batch| {
+        match batch? {
+            Some(batch) => coalescer.push_batch(batch)?,
+            None => coalescer.finish_buffered_batch()?,
+        }
+        Ok::<_, Error>(stream::iter(std::iter::from_fn(|| coalescer.next_completed_batch()).map(Ok).collect_vec()))
+    });
+    coalesced.try_flatten().boxed()
+}
+
+/// Writes the rows of one partition's files again, in the order that they have.
+pub(super) async fn pack(reader: Arc<FileReader>, writer: Arc<Writer>, files: Group) -> Result<Vec<WrittenFile>> {
+    let mut packed = RollingWriter::new(&writer, files[0].partition.clone(), Destination::Data);
+    let mut batches = Tasks::prefetch(rows_of(reader, writer, files));
+    while let Some(batch) = batches.try_next().await? {
+        packed.write(&batch).await?;
+    }
+    packed.close().await
+}
+
+/// Writes rows again under the current spec, each partition's in `order`.
+pub(super) async fn regroup(
+    reader: &Arc<FileReader>,
+    writer: &Arc<Writer>,
+    files: &[DataFile],
+    order: Order,
+    threads: usize,
+) -> Result<Vec<WrittenFile>> {
+    let sink = RowSink::ordered(writer, Destination::Data, order)?.without_bypass();
+    let feeding = files.chunks(files.len().div_ceil(threads)).map(|files| {
+        let (mut batches, mut feed) = (rows_of(Arc::clone(reader), Arc::clone(writer), files.to_vec()), sink.feed());
+        async move {
+            while let Some(batch) = batches.try_next().await? {
+                feed.write(batch.columns()).await?;
+            }
+            feed.close().await
+        }
+    });
+    let direct = Tasks::spawn(feeding).join().await?.concat();
+    Ok([direct, sink.close().await?].concat())
+}
+
+/// A random sample of the values of some fields.
+pub(super) async fn sample(
+    reader: &Arc<FileReader>,
+    writer: &Writer,
+    files: &[DataFile],
+    ids: &[FieldId],
+) -> Result<Vec<ArrayRef>> {
+    let is_needed = |field: &&Field| field.walk().any(|inner| ids.contains(&inner.id));
+    let needed = writer.fields.iter().filter(is_needed).cloned().collect_vec();
+    let total: u64 = files.iter().map(|file| file.rows.unwrap_or(file.size / 32)).sum();
+    let (every, mut kept) = ((total / SAMPLE_ROWS).max(1), Vec::<RecordBatch>::new());
+    for file in files {
+        let mut batches = reader.rows(file, &needed, None).await?;
+        while let Some(batch) = batches.try_next().await? {
+            let is_kept: BooleanArray =
+                (0..batch.num_rows()).map(|_| Some(writer.environment.random().is_multiple_of(every))).collect();
+            let batch = compact(&filter_record_batch(&batch, &is_kept)?)?;
+            let column = |field: &FieldRef| {
+                batch
+                    .column_by_name(field.name())
+                    .cloned()
+                    .unwrap_or_else(|| new_null_array(field.data_type(), batch.num_rows()))
+            };
+            kept.push(writer.rows(&writer.schema.fields().iter().map(column).collect_vec(), batch.num_rows())?);
+        }
+    }
+    let rows = concat_batches(&writer.schema, &kept)?;
+    ids.iter().map(|id| writer.values(&rows, *id)).collect()
+}

@@ -1,0 +1,18 @@
+//! Maintenance, in one vocabulary for every format. Each operation first decides, then acts.
+
+mod check;
+mod compact;
+mod copy;
+mod groups;
+mod optimize;
+mod restore;
+mod rewrite;
+mod sweep;
+
+pub(crate) use check::check_table;
+pub(crate) use compact::{compact_logs, rewrite_deletes};
+pub(crate) use groups::{JobOrder, Selection};
+pub(crate) use optimize::optimize;
+pub(crate) use restore::{restore, restore_to};
+pub(crate) use rewrite::{Arrangement, Rewrite, Rewritten};
+pub(crate) use sweep::{Sweep, check_retention, vacuum};

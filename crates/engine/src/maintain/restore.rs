@@ -1,0 +1,118 @@
+//! Making a table what it was, by a new commit that loses no version.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anylake_sql::Restore;
+use anylake_table::{
+    At, Change, DataFile, Edit, Error as TableError, FileRequest, Intent, Operation, Predicate, UTC, Version,
+};
+use arrow::array::{ArrayRef, Int64Array};
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+
+use crate::bind::{Binder, NamedTable};
+use crate::scan::FileReader;
+use crate::write::{Destination, Job, RollingWriter, Tasks, Writer, rerun_on_conflict};
+use crate::{Result, Rows, Session, rows};
+
+/// What a restore did.
+pub(crate) struct Restored {
+    pub previous: Option<Version>,
+    pub current: Option<Version>,
+    /// The sizes of the files that it kept, removed, and brought back.
+    kept: Vec<u64>,
+    removed: Vec<u64>,
+    restored: Vec<u64>,
+}
+
+pub(crate) async fn restore(session: &Session, Restore { table, to }: &Restore) -> Result<Rows> {
+    let table = session.resolver().table(table).await?;
+    let target = Binder::new(session)?.travel(NamedTable { at: At::Latest, ..table.clone() }, Some(to)).await?;
+    let Restored { kept, removed, restored, .. } = restore_to(session, &table, &target.at, false).await?;
+    let number = |number: u64| Arc::new(Int64Array::from(vec![number as i64])) as ArrayRef;
+    let after = [&kept[..], &restored].concat();
+    rows::of_columns([
+        ("table_size_after_restore", number(after.iter().sum())),
+        ("num_of_files_after_restore", number(after.len() as u64)),
+        ("num_removed_files", number(removed.len() as u64)),
+        ("num_restored_files", number(restored.len() as u64)),
+        ("removed_files_size", number(removed.iter().sum())),
+        ("restored_files_size", number(restored.iter().sum())),
+    ])
+}
+
+/// Restores `table` to the version `at`. See [`Edit::Restore`] for `rollback`.
+pub(crate) async fn restore_to(session: &Session, table: &NamedTable, at: &At, rollback: bool) -> Result<Restored> {
+    rerun_on_conflict(session, || try_restore(session, table, at, rollback)).await
+}
+
+async fn try_restore(session: &Session, table: &NamedTable, at: &At, rollback: bool) -> Result<Restored> {
+    let (base, to) = (table.table.snapshot(&table.at).await?, table.table.snapshot(at).await?);
+    let (now, then) =
+        (base.collect_files(FileRequest::default()).await?, to.collect_files(FileRequest::default()).await?);
+    let (removed, restored) = (missing_from(&then, &now), missing_from(&now, &then));
+
+    let intent = Intent::new(Operation::Restore).with_edit(Edit::Restore { to, rollback });
+    let job = Job::begin(session, table, &base, intent).await?;
+    let change = async {
+        check_present(session, &restored).await?;
+        let mut change = Change { removed, read: Some(Predicate::True), ..Change::default() };
+        match job.writer().rules.file_groups {
+            true => change.absorb(copy_rows(session, job.writer(), restored).await?),
+            false => change.restored = restored,
+        }
+        Ok(change)
+    };
+    let change = change.await;
+    let committed = job.finish(change).await?;
+
+    let Change { added, removed, restored, .. } = &committed.change;
+    let sizes = |files: &[DataFile]| files.iter().map(|file| file.size).collect_vec();
+    Ok(Restored {
+        previous: base.metadata().version,
+        current: committed.version,
+        kept: sizes(&missing_from(removed, &now)),
+        removed: sizes(removed),
+        restored: added.iter().map(|file| file.size).chain(sizes(restored)).collect(),
+    })
+}
+
+/// Those of `files` that `others` does not have with the same rows.
+pub(crate) fn missing_from(others: &[DataFile], files: &[DataFile]) -> Vec<DataFile> {
+    let others: HashMap<_, _> = others.iter().map(|file| (&file.location, file)).collect();
+    let is_there = |file: &DataFile| others.get(&file.location).is_some_and(|other| other.has_same_rows(file));
+    files.iter().filter(|file| !is_there(file)).cloned().collect()
+}
+
+async fn check_present(session: &Session, files: &[DataFile]) -> Result<()> {
+    let needed = files.iter().flat_map(DataFile::locations).unique().cloned().collect_vec();
+    let check = |location| async move {
+        if session.environment().storage.head(&location).await?.is_none() {
+            let cause = format!("that version cannot be restored: its file {location} was cleaned away or deleted");
+            return Err(TableError::NotFound(cause).into());
+        }
+        Ok(())
+    };
+    stream::iter(needed).map(Ok).try_for_each_concurrent(32, check).await
+}
+
+/// Writes the rows of old files again, as rows that change now.
+async fn copy_rows(session: &Session, writer: &Arc<Writer>, files: Vec<DataFile>) -> Result<Change> {
+    let reader = Arc::new(FileReader::new(session.scan_context(), UTC, &writer.task));
+    let copy = |file: DataFile| {
+        let (writer, reader) = (Arc::clone(writer), Arc::clone(&reader));
+        async move {
+            let mut copy = RollingWriter::new(&writer, file.partition.clone(), Destination::Data);
+            let mut batches = reader.rows(&file, &writer.fields, None).await?;
+            while let Some(batch) = batches.try_next().await? {
+                copy.write(&writer.rows(&writer.as_updated(&batch), batch.num_rows())?).await?;
+            }
+            copy.close().await
+        }
+    };
+    let added = Tasks::run(files.into_iter().map(copy).collect(), writer.threads()).await?.concat();
+    let mut change = Change { added, ..Change::default() };
+    change.rows.inserted = change.added.iter().map(|file| file.rows).sum();
+    Ok(change)
+}

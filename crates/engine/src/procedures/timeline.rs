@@ -1,0 +1,82 @@
+//! Procedures of tables that keep a timeline: savepoints, erasing writes, and archiving.
+
+use std::sync::Arc;
+
+use anylake_table::{At, Services, Version, invalid, unsupported};
+use arrow::array::StringArray;
+use itertools::Itertools;
+
+use super::Arguments;
+use crate::bind::NamedTable;
+use crate::{Result, Rows, rows};
+
+pub(super) async fn create_savepoint(mut arguments: Arguments<'_>) -> Result<Rows> {
+    let (table, asked) = (arguments.table().await?, arguments.parsed("commit_time")?.map(Version));
+    let (user, comment) = (arguments.text("user").unwrap_or_default(), arguments.text("comments").unwrap_or_default());
+    arguments.finish_to_write()?;
+    let version = match asked {
+        None => table.table.snapshot(&At::Latest).await?.metadata().version,
+        asked => asked,
+    };
+    services_of(&table)?.create_savepoint(arguments.required("commit_time", version)?, &user, &comment).await?;
+    rows::single([("create_savepoint_result", true.into())])
+}
+
+pub(super) async fn show_savepoints(mut arguments: Arguments<'_>) -> Result<Rows> {
+    let table = arguments.table().await?;
+    arguments.finish()?;
+    let newest_first = services_of(&table)?.savepoints().await?.into_iter().map(|version| version.0).sorted().rev();
+    rows::of_columns([(
+        "savepoint_time",
+        Arc::new(StringArray::from_iter_values(newest_first.map(|time| time.to_string()))) as _,
+    )])
+}
+
+pub(super) async fn delete_savepoint(mut arguments: Arguments<'_>) -> Result<Rows> {
+    let (table, version) = table_and_instant(&mut arguments).await?;
+    services_of(&table)?.delete_savepoint(version).await?;
+    rows::single([("delete_savepoint_result", true.into())])
+}
+
+pub(super) async fn rollback_to_savepoint(mut arguments: Arguments<'_>) -> Result<Rows> {
+    let (table, version) = table_and_instant(&mut arguments).await?;
+    services_of(&table)?.rollback_to_savepoint(version).await?;
+    rows::single([("rollback_savepoint_result", true.into())])
+}
+
+/// Despite its name, Spark's procedure undoes the instant that it is given.
+pub(super) async fn rollback_to_instant(mut arguments: Arguments<'_>) -> Result<Rows> {
+    let (table, version) = table_and_instant(&mut arguments).await?;
+    services_of(&table)?.rollback_instant(version).await?;
+    rows::single([("rollback_result", true.into())])
+}
+
+pub(super) async fn archive_commits(mut arguments: Arguments<'_>) -> Result<Rows> {
+    let table = arguments.table().await?;
+    let (min, max) = (arguments.parsed("min_commits")?.unwrap_or(20), arguments.parsed("max_commits")?.unwrap_or(30));
+    let retained: usize = arguments.parsed("retain_commits")?.unwrap_or(0);
+    arguments.expect("enable_metadata", "false")?;
+    arguments.finish_to_write()?;
+    if min == 0 || min >= max {
+        invalid!("min_commits must be above zero and below max_commits");
+    }
+    services_of(&table)?.archive(retained.max(min), retained.max(max)).await?;
+    // Spark reports success as the exit status of its archiving job.
+    rows::single([("result", 0.into())])
+}
+
+async fn table_and_instant(arguments: &mut Arguments<'_>) -> Result<(NamedTable, Version)> {
+    let found = (arguments.table().await?, arguments.version("instant_time")?);
+    arguments.finish_to_write().map(|()| found)
+}
+
+fn services_of(table: &NamedTable) -> Result<&dyn Services> {
+    match table.table.services() {
+        Some(services) => Ok(services),
+        None => unsupported!(
+            "{} is a {} table, and those have no savepoints or instants; RESTORE goes back to any version",
+            table.name,
+            table.table.format()
+        ),
+    }
+}

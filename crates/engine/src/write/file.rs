@@ -1,0 +1,277 @@
+//! One Parquet file, with its columns encoded in parallel.
+
+use std::sync::Arc;
+
+use anylake_storage::Location;
+use anylake_table::{
+    ColumnMapping, DataFile, FieldId, FileRole, FileShape, Footer, Partition, RowCounts, Type, WrittenFile, reshape,
+};
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Float64Type};
+use itertools::Itertools;
+use object_store::buffered::BufWriter;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{
+    ArrowColumnWriter, ArrowLeafColumn, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
+};
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use tokio::io::AsyncWriteExt;
+
+use super::{Tasks, Writer};
+use crate::Result;
+
+const ROW_GROUP_ROWS: usize = 1 << 19;
+const ROW_GROUP_BYTES: usize = 128 << 20;
+/// The limit while memory is short.
+const ROW_GROUP_BYTES_IN_NEED: usize = 4 << 20;
+/// Fewer values than this are encoded on the calling thread.
+const PARALLEL_VALUES: usize = 1 << 15;
+
+/// What a sink's files are for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Destination {
+    Data,
+    Changes,
+}
+
+pub(crate) struct FileWriter {
+    writer: Arc<Writer>,
+    shape: Box<dyn FileShape>,
+    partition: Partition,
+    parquet: SerializedFileWriter<Vec<u8>>,
+    factory: ArrowRowGroupWriterFactory,
+    /// The unfinished row group: one encoder for each leaf column, and the rows and memory that they hold.
+    encoders: Vec<ArrowColumnWriter>,
+    group_rows: usize,
+    group_memory: usize,
+    rows: usize,
+    nans: Vec<(FieldId, u64)>,
+    upload: Option<BufWriter>,
+}
+
+impl FileWriter {
+    /// Starts the one file that takes the place of `file` in its group.
+    pub async fn succeeding(writer: &Arc<Writer>, file: &DataFile) -> Result<Self> {
+        Self::new(writer, &file.partition, FileRole::Successor(file)).await
+    }
+
+    async fn new(writer: &Arc<Writer>, partition: &Partition, role: FileRole<'_>) -> Result<Self> {
+        let shape = writer.layout.new_file(partition, role).await?;
+        writer.track(shape.location());
+        let properties = WriterProperties::builder().set_compression(writer.rules.compression).build();
+        let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+        let (parquet, factory) =
+            ArrowWriter::try_new_with_options(Vec::new(), shape.schema(), options)?.into_serialized_writer()?;
+        let floats = leaves(writer).into_iter().filter(|(_, ty)| ty.is_floating());
+        Ok(Self {
+            upload: Some(writer.environment.storage.writer(shape.location())?),
+            nans: floats.map(|(id, _)| (id, 0)).collect(),
+            writer: Arc::clone(writer),
+            partition: partition.clone(),
+            encoders: Vec::new(),
+            group_rows: 0,
+            group_memory: 0,
+            rows: 0,
+            shape,
+            parquet,
+            factory,
+        })
+    }
+
+    pub async fn write(&mut self, rows: &RecordBatch) -> Result<()> {
+        if rows.num_rows() == 0 {
+            return Ok(());
+        }
+        for (id, count) in &mut self.nans {
+            let numbers = reshape(&self.writer.values(rows, *id)?, &DataType::Float64)?;
+            *count +=
+                numbers.as_primitive::<Float64Type>().iter().flatten().filter(|number| number.is_nan()).count() as u64;
+        }
+        let stored = self.shape.shape(rows)?;
+        let columns = stored.schema_ref().fields().iter().zip(stored.columns());
+        let leaves: Vec<ArrowLeafColumn> =
+            columns.map(|(field, column)| compute_leaves(field, column)).flatten_ok().try_collect()?;
+        if self.encoders.is_empty() {
+            self.encoders = self.factory.create_column_writers(self.parquet.flushed_row_groups().len())?;
+        }
+        let threads = if leaves.len() * rows.num_rows() < PARALLEL_VALUES { 1 } else { self.writer.threads() };
+        let work = std::mem::take(&mut self.encoders).into_iter().zip(leaves).collect();
+        let encode = |(mut encoder, leaf): (ArrowColumnWriter, ArrowLeafColumn)| encoder.write(&leaf).map(|()| encoder);
+        self.encoders = in_parallel(work, threads, encode).await?;
+        self.group_rows += rows.num_rows();
+        self.rows += rows.num_rows();
+
+        self.hold(self.encoders.iter().map(ArrowColumnWriter::memory_size).sum());
+        let byte_limit = if self.writer.is_over_budget() { ROW_GROUP_BYTES_IN_NEED } else { ROW_GROUP_BYTES };
+        if self.group_rows >= ROW_GROUP_ROWS || self.group_memory >= byte_limit {
+            self.end_row_group().await?;
+        }
+        Ok(())
+    }
+
+    /// Accounts for the memory of the unfinished row group.
+    fn hold(&mut self, memory: usize) {
+        self.writer.buffers.grow(memory);
+        self.writer.buffers.shrink(std::mem::replace(&mut self.group_memory, memory));
+    }
+
+    async fn end_row_group(&mut self) -> Result<()> {
+        if self.group_rows == 0 {
+            return Ok(());
+        }
+        let mut group = self.parquet.next_row_group()?;
+        for encoder in std::mem::take(&mut self.encoders) {
+            encoder.close()?.append_to_row_group(&mut group)?;
+        }
+        group.close()?;
+        self.group_rows = 0;
+        self.hold(0);
+        self.send(false).await
+    }
+
+    /// Passes the finished bytes on to storage.
+    async fn send(&mut self, is_last: bool) -> Result<()> {
+        let (bytes, location) = (std::mem::take(self.parquet.inner_mut()), self.shape.location().clone());
+        let mut upload = self.upload.take().expect("a file is not used after an error");
+        let request = async move {
+            upload.put(bytes.into()).await.map_err(|error| anylake_storage::Error::of("write", &location, error))?;
+            if is_last {
+                upload.shutdown().await.map_err(|error| write_failed(location, &error))?;
+            }
+            Ok(upload)
+        };
+        self.upload = Some(self.writer.uninterrupted(request).await?);
+        Ok(())
+    }
+
+    /// The size that the file would have now. What is not yet compressed counts in full.
+    fn size_at_most(&self) -> u64 {
+        let unfinished: usize = self.encoders.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum();
+        (self.parquet.bytes_written() + unfinished) as u64
+    }
+
+    /// Closes a file that was begun with [`FileWriter::succeeding`]. `rows` says what became of the old file's rows.
+    pub async fn close_as_successor(self, of: &DataFile, rows: RowCounts) -> Result<WrittenFile> {
+        Ok(WrittenFile { succeeds: Some((of.location.clone(), rows)), ..self.close().await? })
+    }
+
+    async fn close(mut self) -> Result<WrittenFile> {
+        self.end_row_group().await?;
+        for (key, value) in [self.shape.footer(), self.writer.footer.clone()].concat() {
+            self.parquet.append_key_value_metadata(KeyValue::new(key, value));
+        }
+        let footer = Footer::new(self.parquet.finish()?, self.parquet.bytes_written() as u64)?;
+        self.send(true).await?;
+
+        let schema = &self.writer.metadata.schema;
+        let ids = leaves(&self.writer).into_iter().map(|(id, _)| id).collect_vec();
+        let mut stats = footer.stats(schema, &ColumnMapping::by_name(&schema.fields), &ids);
+        for (id, column) in &mut stats.0 {
+            column.nans = self.nans.iter().find_map(|(float, count)| (float == id).then_some(*count));
+        }
+        let starts =
+            footer.metadata.row_groups().iter().filter_map(|group| Some(group.columns().first()?.byte_range().0));
+        Ok(WrittenFile {
+            location: self.shape.location().clone(),
+            size: footer.size,
+            rows: footer.rows(),
+            partition: std::mem::take(&mut self.partition),
+            stats,
+            split_offsets: starts.collect(),
+            succeeds: None,
+        })
+    }
+}
+
+fn write_failed(location: Location, cause: &std::io::Error) -> anylake_storage::Error {
+    anylake_storage::Error::Failed { action: "write", location, cause: cause.to_string() }
+}
+
+/// The primitive fields outside lists and maps, which are those that have statistics.
+fn leaves(writer: &Writer) -> Vec<(FieldId, &Type)> {
+    let mut pending = writer.metadata.schema.fields.iter().rev().collect_vec();
+    let mut found = Vec::new();
+    while let Some(field) = pending.pop() {
+        match &field.ty {
+            Type::Struct(fields) => pending.extend(fields.iter().rev()),
+            ty if !ty.is_nested() => found.push((field.id, ty)),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// Maps `items` on `threads` threads, each of which takes the next item when it is free.
+async fn in_parallel<T: Send + 'static, U: Send + 'static>(
+    items: Vec<T>,
+    threads: usize,
+    work: fn(T) -> parquet::errors::Result<U>,
+) -> Result<Vec<U>> {
+    let queue = Arc::new(std::sync::Mutex::new(items.into_iter().enumerate()));
+    let worker = || {
+        let queue = Arc::clone(&queue);
+        async move {
+            let next = || queue.lock().unwrap_or_else(std::sync::PoisonError::into_inner).next();
+            std::iter::from_fn(next).map(|(index, item)| Ok((index, work(item)?))).collect::<Result<Vec<_>>>()
+        }
+    };
+    let helpers = Tasks::spawn((1..threads).map(|_| worker()));
+    let mut done = worker().await?;
+    done.extend(helpers.join().await?.into_iter().flatten());
+    done.sort_unstable_by_key(|(index, _)| *index);
+    Ok(done.into_iter().map(|(_, result)| result).collect())
+}
+
+/// The files of one partition, each begun when the one before it reaches the table's target size.
+pub(crate) struct RollingWriter {
+    writer: Arc<Writer>,
+    partition: Partition,
+    destination: Destination,
+    current: Option<FileWriter>,
+    done: Vec<WrittenFile>,
+}
+
+impl RollingWriter {
+    pub fn new(writer: &Arc<Writer>, partition: Partition, destination: Destination) -> Self {
+        Self { writer: Arc::clone(writer), partition, destination, current: None, done: Vec::new() }
+    }
+
+    pub async fn write(&mut self, rows: &RecordBatch) -> Result<()> {
+        let target = self.writer.rules.target_file_size;
+        let mut offset = 0;
+        while offset < rows.num_rows() {
+            let mut file = match self.current.take() {
+                Some(file) => file,
+                None => {
+                    let role = if self.destination == Destination::Data { FileRole::Data } else { FileRole::Changes };
+                    FileWriter::new(&self.writer, &self.partition, role).await?
+                }
+            };
+            let bytes_per_row = if file.rows == 0 { 1024 } else { file.size_at_most().div_ceil(file.rows as u64) };
+            let room = target.saturating_sub(file.size_at_most()) / bytes_per_row;
+            let count = (rows.num_rows() - offset).min(room.max(32) as usize);
+            file.write(&rows.slice(offset, count)).await?;
+            offset += count;
+
+            // Only a finished row group has a known size. If it turns out smaller, the file gets another.
+            if file.size_at_most() >= target {
+                file.end_row_group().await?;
+            }
+            if file.group_rows == 0 && file.size_at_most() >= target - target / 8 {
+                self.done.push(file.close().await?);
+            } else {
+                self.current = Some(file);
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn close(mut self) -> Result<Vec<WrittenFile>> {
+        if let Some(file) = self.current {
+            self.done.push(file.close().await?);
+        }
+        Ok(self.done)
+    }
+}

@@ -1,0 +1,97 @@
+//! What a table demands of every new row: generated values, NOT NULL and CHECK constraints.
+
+use std::sync::Arc;
+
+use anylake_table::{Check, Field, Type, UTC, invalid};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::compute::kernels::cmp::neq;
+use arrow::util::display::array_value_to_string;
+use datafusion::common::DFSchema;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::utils::collect_columns;
+use itertools::Itertools;
+
+use super::{Matching, Writer, assign};
+use crate::Result;
+use crate::bind::Binder;
+
+pub(crate) struct Guard {
+    writer: Arc<Writer>,
+    /// Each generated column's position, its expression, and that as SQL.
+    generated: Vec<(usize, Arc<dyn PhysicalExpr>, String)>,
+    checks: Vec<(Check, Arc<dyn PhysicalExpr>)>,
+}
+
+impl Guard {
+    /// The table's own demands, and one more `check` if the statement has one.
+    pub async fn new(binder: &mut Binder<'_>, writer: &Arc<Writer>, check: Option<Check>) -> Result<Self> {
+        let mut guard = Self { writer: Arc::clone(writer), generated: Vec::new(), checks: Vec::new() };
+        for (index, sql) in writer.rules.generated.iter().filter_map(|(id, sql)| Some((writer.index_of(*id)?, sql))) {
+            guard.generated.push((index, guard.plan(binder, sql, &writer.fields[index]).await?, sql.clone()));
+        }
+        for check in writer.rules.checks.iter().cloned().chain(check) {
+            let condition = guard.plan(binder, &check.sql, &Field::new(&check.name, Type::Boolean)).await?;
+            guard.checks.push((check, condition));
+        }
+        Ok(guard)
+    }
+
+    async fn plan(&self, binder: &mut Binder<'_>, sql: &str, result: &Field) -> Result<Arc<dyn PhysicalExpr>> {
+        let schema = DFSchema::try_from(Arc::clone(&self.writer.schema))?;
+        let value = assign(binder.plan_text(sql, &schema).await?, result, UTC, Matching::ByName);
+        binder.compile(value, &schema)
+    }
+
+    /// The positions of the generated columns.
+    pub fn generated_columns(&self) -> impl Iterator<Item = usize> {
+        self.generated.iter().map(|(index, ..)| *index)
+    }
+
+    /// Completes new rows, or refuses them. A null in a generated column asks for its value.
+    pub fn admit(&self, columns: &[ArrayRef], count: usize) -> Result<RecordBatch> {
+        let mut rows = self.writer.rows(columns, count)?;
+        for (index, expression, sql) in &self.generated {
+            let (given, computed) = (rows.column(*index), expression.evaluate(&rows)?.into_array(count)?);
+            if given.null_count() < count && neq(given, &computed)?.true_count() > 0 {
+                let name = &self.writer.fields[*index].name;
+                invalid!("column '{name}' is generated as {sql}, and was given another value; leave it out");
+            }
+            let mut columns = rows.columns().to_vec();
+            columns[*index] = computed;
+            rows = RecordBatch::try_new(rows.schema(), columns)?;
+        }
+        self.refuse_nulls(&rows)?;
+        for (check, condition) in &self.checks {
+            let holds = condition.evaluate(&rows)?.into_array(count)?;
+            if let Some(row) = holds.as_boolean().iter().position(|holds| holds != Some(true)) {
+                let value = |index| {
+                    array_value_to_string(rows.column(index), row).ok().filter(|_| rows.column(index).is_valid(row))
+                };
+                let used = collect_columns(condition).into_iter().sorted_by_key(|column| column.index());
+                let values = used
+                    .map(|column| format!("{} = {}", column.name(), value(column.index()).unwrap_or("NULL".into())));
+                invalid!("a row with {} breaks the constraint {} ({})", values.format(", "), check.name, check.sql);
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Fields inside a column are checked when the file's shape is made.
+    fn refuse_nulls(&self, rows: &RecordBatch) -> Result<()> {
+        let metadata = &self.writer.metadata;
+        for (field, column) in metadata.schema.fields.iter().zip(rows.columns()) {
+            if !field.nullable && column.logical_null_count() > 0 {
+                invalid!("column '{}' is NOT NULL, and a row has no value for it", field.name);
+            }
+        }
+        for id in metadata.key.iter().flat_map(|key| &key.fields) {
+            if self.writer.values(rows, *id)?.logical_null_count() > 0 {
+                invalid!(
+                    "column '{}' is part of the table's key, and a row has no value for it",
+                    metadata.schema.name_of(*id)
+                );
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! One transaction, which ends either committed or with its files removed.
+
+use std::sync::Arc;
+
+use anylake_table::{Change, Error as TableError, Intent, Operation, Snapshot, Transaction, Version, back_off};
+
+use super::Writer;
+use super::tasks::resume_panic;
+use crate::bind::NamedTable;
+use crate::{Result, Session};
+
+/// A transaction and its writer. Dropping it, as a cancelled statement does, cleans up in the background.
+pub(crate) struct Job {
+    writer: Arc<Writer>,
+    /// `None` once the commit or the clean-up has it.
+    transaction: Option<Box<dyn Transaction>>,
+    base: Option<Arc<dyn Snapshot>>,
+    operation: Operation,
+    /// Whether there is something to commit even if no file changes.
+    changes_definition: bool,
+}
+
+/// What a finished job did.
+pub(crate) struct Committed {
+    /// The table's version afterwards.
+    pub version: Option<Version>,
+    pub change: Change,
+}
+
+impl Job {
+    /// Begins a change to `base`, a snapshot of `table`.
+    pub async fn begin(
+        session: &Session,
+        table: &NamedTable,
+        base: &Arc<dyn Snapshot>,
+        mut intent: Intent,
+    ) -> Result<Self> {
+        intent.may_drop_indexes = session.settings().drop_indexes;
+        let (operation, changes_definition) = (intent.operation.clone(), !intent.edits.is_empty());
+        let in_use = session.environment().storage.mark_in_use(table.table.location()).await?;
+        let job = Self::creating(session, base.begin(intent).await?, operation)?;
+        let mut job = job.configured(|writer| writer.in_use = Some(in_use));
+        (job.base, job.changes_definition) = (Some(Arc::clone(base)), changes_definition);
+        Ok(job)
+    }
+
+    /// Takes over the transaction that creates a table.
+    pub fn creating(session: &Session, transaction: Box<dyn Transaction>, operation: Operation) -> Result<Self> {
+        let writer = Writer::new(session.environment().clone(), transaction.as_ref(), session.state()?.task_ctx());
+        Ok(Self {
+            writer: Arc::new(writer),
+            transaction: Some(transaction),
+            base: None,
+            operation,
+            changes_definition: true,
+        })
+    }
+
+    pub fn operation(&self) -> &Operation {
+        &self.operation
+    }
+
+    /// Adjusts the writer, before it is shared with any task.
+    pub fn configured(mut self, adjust: impl FnOnce(&mut Writer)) -> Self {
+        adjust(Arc::get_mut(&mut self.writer).expect("no task has the writer yet"));
+        self
+    }
+
+    pub fn writer(&self) -> &Arc<Writer> {
+        &self.writer
+    }
+
+    /// Commits the change, or cleans up if making it failed. A change that changes nothing makes no version.
+    pub async fn finish(mut self, change: Result<Change>) -> Result<Committed> {
+        let mut transaction = self.transaction.take().expect("only finishing or dropping takes the transaction");
+        let (writer, base, changes_definition) = (Arc::clone(&self.writer), self.base.take(), self.changes_definition);
+        // In a task of its own, so that cancelling the statement cannot stop a commit half way.
+        let ending = async move {
+            let outcome = match change {
+                Ok(change) if change.is_empty() && !changes_definition => {
+                    clean_up(&writer, transaction).await;
+                    return Ok(Committed { version: writer.metadata.version, change });
+                }
+                Ok(change) => {
+                    anylake_table::commit(&writer.environment, transaction.as_mut(), base.as_deref(), &change)
+                        .await
+                        .map(|version| Committed { version, change })
+                        .map_err(Into::into)
+                }
+                Err(error) => Err(error),
+            };
+            if outcome
+                .as_ref()
+                .is_err_and(|error| !matches!(error.as_table_error(), Some(TableError::UnknownOutcome(_))))
+            {
+                clean_up(&writer, transaction).await;
+            }
+            outcome
+        };
+        tokio::spawn(ending).await.map_err(resume_panic)?
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        if let Some((transaction, runtime)) = self.transaction.take().zip(tokio::runtime::Handle::try_current().ok()) {
+            let writer = Arc::clone(&self.writer);
+            runtime.spawn(async move { clean_up(&writer, transaction).await });
+        }
+    }
+}
+
+async fn clean_up(writer: &Writer, mut transaction: Box<dyn Transaction>) {
+    match writer.abandon().await {
+        Ok(()) => transaction.abort().await,
+        // The format's record of a pending write stays, since it is what marks the remaining files as not committed.
+        Err(error) => tracing::warn!("some files of the failed statement remain, and VACUUM will remove them: {error}"),
+    }
+}
+
+/// Runs a statement, and runs it again from the start for as long as another writer's commit gets in its way.
+pub(crate) async fn rerun_on_conflict<T, F: Future<Output = Result<T>>>(
+    session: &Session,
+    statement: impl Fn() -> F,
+) -> Result<T> {
+    let retries = session.settings().commit_retries;
+    let mut attempt = 0;
+    loop {
+        let error = match statement().await {
+            Ok(done) => return Ok(done),
+            Err(error) => error,
+        };
+        let Some(TableError::Conflict(cause)) = error.as_table_error() else { return Err(error) };
+        if attempt == retries {
+            let advice = format!(
+                "nothing was changed in {} attempts; run it again, or raise anylake.commit_retries",
+                attempt + 1
+            );
+            return Err(TableError::Conflict(format!("{cause}; {advice}")).into());
+        }
+        back_off(session.environment(), attempt as u32).await;
+        attempt += 1;
+    }
+}

@@ -1,0 +1,28 @@
+//! Writing rows to files, and committing them.
+//!
+//! A [`Job`] is one transaction. Its [`Writer`] is shared by every task, each of which feeds a [`RowSink`] and hands
+//! back descriptors of the files that it wrote. The job commits them once, or removes them.
+
+mod assign;
+mod file;
+mod guard;
+mod hilbert;
+mod job;
+mod lanes;
+mod order;
+mod partitioner;
+mod sink;
+mod tasks;
+mod writer;
+
+pub(crate) use assign::{Matching, assign};
+pub(crate) use file::{Destination, FileWriter, RollingWriter};
+pub(crate) use guard::Guard;
+pub(crate) use hilbert::Curve;
+pub(crate) use job::{Committed, Job, rerun_on_conflict};
+pub(crate) use lanes::{Lanes, compact};
+pub(crate) use order::Order;
+pub(crate) use partitioner::Partitioner;
+pub(crate) use sink::{Feed, RowSink};
+pub(crate) use tasks::Tasks;
+pub(crate) use writer::Writer;
