@@ -11,7 +11,7 @@ use crate::{Error, Result, Rows, Statement};
 
 /// The first is the default for new tables.
 fn formats() -> Vec<Arc<dyn Format>> {
-    vec![]
+    vec![Arc::new(anylake_iceberg::Iceberg), Arc::new(anylake_delta::Delta), Arc::new(anylake_hudi::Hudi)]
 }
 
 /// Runs SQL against a warehouse, and against any table by its path.
