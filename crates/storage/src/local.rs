@@ -131,6 +131,9 @@ fn put_whole(path: &DiskPath, payload: &PutPayload, replace: bool) -> io::Result
     let staged = folder.join(format!(".{}.tmp", uuid::Uuid::new_v4().simple()));
     let published = File::create_new(&staged).and_then(|mut file| {
         payload.iter().try_for_each(|bytes| file.write_all(bytes))?;
+        // The kernel's own stamp lags the clock by milliseconds, and a Delta version is as old as its file. Not every
+        // file system lets it be set.
+        let _ = file.set_modified(std::time::SystemTime::now());
         file.sync_all()?;
         if replace {
             remove_checksum(path)?;
