@@ -81,11 +81,33 @@ impl Predicate {
 
     /// Whether a file with these statistics could hold a matching row. `false` is a proof; `true` is not.
     pub fn may_match(&self, file: &FileStats) -> bool {
+        self.may_match_unless_nan(file, &|_| false)
+    }
+
+    /// Leaves aside the rows that have NaN in a field for which a term beside this one rejects it. Where NaNs are not
+    /// counted `x >= 1` may match any file, while `x >= 1 AND x <= 2` does not.
+    fn may_match_unless_nan(&self, file: &FileStats, is_rejected: &dyn Fn(FieldId) -> bool) -> bool {
         match self {
             Self::False => false,
-            Self::And(terms) => terms.iter().all(|term| term.may_match(file)),
-            Self::Or(terms) => terms.iter().any(|term| term.may_match(file)),
+            Self::And(terms) => {
+                let is_rejected = |id| is_rejected(id) || self.rejects_nan(id);
+                terms.iter().all(|term| term.may_match_unless_nan(file, &is_rejected))
+            }
+            Self::Or(terms) => terms.iter().any(|term| term.may_match_unless_nan(file, is_rejected)),
+            Self::Compare(id, _, Value::Float(_)) if is_rejected(*id) => {
+                file.get(*id).is_none_or(|column| self.may_hold(&ColumnStats { nans: Some(0), ..column.clone() }))
+            }
             leaf => leaf.field().and_then(|id| file.get(id)).is_none_or(|column| leaf.may_hold(column)),
+        }
+    }
+
+    fn rejects_nan(&self, field: FieldId) -> bool {
+        match self {
+            Self::And(terms) => terms.iter().any(|term| term.rejects_nan(field)),
+            Self::Compare(id, comparison, literal) if *id == field => {
+                Value::Float(f64::NAN).compare(literal).is_some_and(|order| !comparison.accepts(order))
+            }
+            _ => false,
         }
     }
 

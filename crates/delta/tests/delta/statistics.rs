@@ -48,6 +48,10 @@ async fn a_float_maximum_may_hide_nan() {
     let table = bounded("double", "1.0", "1.0");
     assert!(keeps(&table, &["c"], Gt, Value::Float(100.0)).await);
     assert!(!keeps(&table, &["c"], Eq, Value::Float(100.0)).await);
+    let id = table.latest().await.metadata().schema.fields[0].id;
+    let [above, below] =
+        [(Gt, 100.0), (Lt, 200.0)].map(|(how, limit)| Predicate::Compare(id, how, Value::Float(limit)));
+    assert!(table.matching(Predicate::And(vec![above, below])).await.is_empty());
 }
 
 #[tokio::test]
