@@ -12,6 +12,7 @@ use crate::definition::Definition;
 use crate::files::FileReader;
 use crate::history;
 use crate::log::{Detail, Entry, FileAction, Log, State};
+use crate::properties::FILE_RETENTION;
 use crate::write::DeltaTransaction;
 
 /// Cloning is cheap.
@@ -73,6 +74,10 @@ impl Snapshot for DeltaSnapshot {
             Entry::Add(add, version) => reader.read(&add, version),
             Entry::Tombstone(_) => Ok(None),
         })
+    }
+
+    fn retention(&self) -> Result<Option<i64>> {
+        self.definition.settings().interval(FILE_RETENTION)
     }
 
     async fn begin(&self, intent: Intent) -> Result<Box<dyn Transaction>> {

@@ -154,6 +154,12 @@ pub trait Snapshot: Any + Debug + Send + Sync {
         crate::WriteRules::default().target_file_size
     }
 
+    /// How many milliseconds the table itself asks that replaced files be kept. Cleanup keeps them that long unless it
+    /// is told otherwise, and takes less only with the retention check off.
+    fn retention(&self) -> Result<Option<i64>> {
+        Ok(None)
+    }
+
     /// A metadata table that only this format has, such as Iceberg's `refs`.
     async fn metadata_table(&self, _name: &str) -> Result<Option<RecordBatch>> {
         Ok(None)
