@@ -7,6 +7,8 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
 
+use crate::sql;
+
 pub const COLUMN_ID: &str = "delta.columnMapping.id";
 pub const DEFAULT: &str = "CURRENT_DEFAULT";
 pub const GENERATED: &str = "delta.generationExpression";
@@ -83,6 +85,10 @@ impl Columns {
 
     pub fn set_note(&mut self, id: FieldId, key: &str, value: impl Into<Json>) {
         self.notes.entry(id).or_default().insert(key.into(), value.into());
+    }
+
+    pub fn remove_note(&mut self, id: FieldId, key: &str) {
+        self.notes.entry(id).or_default().shift_remove(key);
     }
 
     /// Each field that has a note of text under `key`, with that text.
@@ -224,8 +230,9 @@ impl Reader {
         let path = format!("{parent}\0{}", physical_name.as_ref().unwrap_or(&name));
         let id = stored_id.unwrap_or_else(|| self.id_for(&path));
         let (ty, comment) = (self.ty(ty, &path, &name)?, text(COMMENT));
+        let write_default = text(DEFAULT).and_then(|default| sql::constant(&default, &ty));
         self.columns.notes.insert(id, notes);
-        Ok(Field { id, nullable, comment, physical_name, ..Field::new(name, ty) })
+        Ok(Field { id, nullable, comment, physical_name, write_default, ..Field::new(name, ty) })
     }
 
     fn ty(&mut self, stored: StoredType, path: &str, column: &str) -> Result<Type> {

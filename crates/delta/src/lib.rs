@@ -17,6 +17,7 @@ mod partition;
 mod properties;
 mod protocol;
 mod snapshot;
+mod sql;
 mod stats;
 mod table;
 mod text;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anylake_table::{ColumnStats, Field, FieldId, Result, Schema, Type, Value, WrittenFile};
+use anylake_table::{ColumnStats, Error, Field, FieldId, Result, Schema, Type, Value, WrittenFile};
 use chrono::{DateTime, Datelike};
 use itertools::Itertools;
 use serde_json::Value as Json;
@@ -53,7 +53,8 @@ pub fn column_list(list: &str, schema: &Schema) -> Result<Vec<FieldId>> {
             Some(quoted) => quoted.replace("``", "`"),
             None => name.to_string(),
         };
-        Ok(schema.resolve(&split_unquoted(column, '.').map(unquote).collect_vec())?.id)
+        let field = schema.resolve(&split_unquoted(column, '.').map(unquote).collect_vec());
+        field.map(|field| field.id).map_err(|error| Error::Invalid(format!("'{STATS_COLUMNS}' is wrong: {error}")))
     };
     split_unquoted(list, ',').filter(|column| !column.is_empty()).map(resolve).collect()
 }

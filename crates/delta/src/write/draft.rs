@@ -9,7 +9,7 @@ use anylake_table::{
 };
 use itertools::Itertools;
 
-use super::{by_path, features};
+use super::features;
 use crate::columns::{COLUMN_ID, Columns, GENERATED, IDENTITY_MARK, IDENTITY_STEP, Mapping};
 use crate::definition::Definition;
 use crate::log::{Log, MetadataAction};
@@ -20,6 +20,7 @@ use crate::properties::{
 };
 use crate::protocol::{Protocol, known_feature};
 use crate::snapshot::DeltaSnapshot;
+use crate::sql::by_path;
 use crate::stats;
 
 const MAX_CLUSTERING_COLUMNS: usize = 4;

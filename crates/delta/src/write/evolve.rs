@@ -1,14 +1,15 @@
 //! Which changes to a schema Delta allows, and what it records about them.
 
-use anylake_table::{Field, FieldChange, FieldId, Result, Schema, TimeUnit, Type, Value, invalid, unsupported};
+use anylake_table::{Field, FieldChange, FieldId, Result, Schema, TimeUnit, Type, invalid, unsupported};
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use super::draft::Draft;
-use super::{by_path, quote, rules};
+use super::rules;
 use crate::columns::{DEFAULT, GENERATED, Mapping, TYPE_CHANGES, type_name, widens};
 use crate::properties::{MAPPING_MODE, STATS_COLUMNS, TYPE_WIDENING};
-use crate::{stats, text};
+use crate::sql::{by_path, literal, mentions, quote};
+use crate::stats;
 
 /// What Spark refuses in the name of a Parquet column.
 const UNSTORABLE: [char; 10] = [' ', ',', ';', '{', '}', '(', ')', '\n', '\t', '='];
@@ -26,6 +27,7 @@ impl Draft<'_> {
                 FieldChange::Retyped { old, new } => self.retype(old, &new.ty)?,
             }
         }
+        self.follow_defaults(&new)?;
         self.follow_stats_columns(&new)?;
         self.columns.schema = new;
         self.columns_changed = true;
@@ -50,9 +52,6 @@ impl Draft<'_> {
             }
             if !is_new_table && (field.initial_default.is_some() || field.write_default.is_some()) {
                 unsupported!("Delta cannot add '{name}' with a default; add it without one, and UPDATE the rows");
-            }
-            if let Some(default) = &field.write_default {
-                self.columns.set_note(field.id, DEFAULT, literal(default, field)?);
             }
         }
         Ok(())
@@ -137,6 +136,18 @@ impl Draft<'_> {
         (path[owner].clone(), path[owner + 1..].iter().map(|field| &field.name).join("."))
     }
 
+    fn follow_defaults(&mut self, new: &Schema) -> Result<()> {
+        for field in new.walk() {
+            let old = self.columns.schema.field(field.id).and_then(|old| old.write_default.as_ref());
+            match &field.write_default {
+                new if new.as_ref() == old => {}
+                Some(default) => self.columns.set_note(field.id, DEFAULT, literal(default, field)?),
+                None => self.columns.remove_note(field.id, DEFAULT),
+            }
+        }
+        Ok(())
+    }
+
     /// Keeps the list of columns that have statistics true to renames and drops.
     fn follow_stats_columns(&mut self, new: &Schema) -> Result<()> {
         let old = &self.columns.schema;
@@ -165,55 +176,5 @@ fn adopt_new_fields(fields: &mut [Field], old: &Schema) {
             }
         }
         adopt_new_fields(field.ty.children_mut(), old);
-    }
-}
-
-/// A default value as Spark SQL.
-fn literal(value: &Value, field: &Field) -> Result<String> {
-    Ok(match (value, text::format(value, &field.ty)) {
-        (Value::Binary(bytes), _) => format!("X'{}'", bytes.iter().map(|byte| format!("{byte:02X}")).join("")),
-        (Value::String(text), _) => format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'")),
-        (Value::Float(_), Some(text)) => format!("CAST('{text}' AS {})", field.ty),
-        (_, Some(text)) if matches!(field.ty, Type::Date | Type::Timestamp { .. }) => {
-            format!("CAST('{text}' AS {})", field.ty)
-        }
-        (_, Some(text)) => text,
-        (_, None) => unsupported!("'{}' cannot have a default of type {} in a Delta table", field.name, field.ty),
-    })
-}
-
-/// Whether SQL has `name` as an identifier. It may be a namesake, and then a change is refused that would be safe.
-fn mentions(sql: &str, name: &str) -> bool {
-    let is_word = |c: &char| c.is_alphanumeric() || *c == '_';
-    let (name, mut chars) = (name.to_lowercase(), sql.chars().peekable());
-    while let Some(first) = chars.next() {
-        let mut token = String::new();
-        if is_word(&first) {
-            token.extend([first].into_iter().chain(chars.peeking_take_while(is_word)));
-        } else if "'\"`".contains(first) {
-            while let Some(next) = chars.next().filter(|next| *next != first || chars.next_if_eq(&first).is_some()) {
-                token.extend(if next == '\\' && first != '`' { chars.next() } else { Some(next) });
-            }
-        }
-        if first != '\'' && token.to_lowercase() == name && chars.peek() != Some(&'(') {
-            return true;
-        }
-    }
-    false
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_identifiers_count_as_mentions() {
-        for sql in ["price > 0", "abs(PRICE)<9", "s.price = 1", "`price` > 0", "note = 'it\\'s' OR price > 0"] {
-            assert!(mentions(sql, "price"), "{sql}");
-        }
-        for sql in ["unit_price > 0", "note = 'price'", "`price tag` > 0", "price(x) > 0", "note = 'a''price'"] {
-            assert!(!mentions(sql, "price"), "{sql}");
-        }
-        assert!(mentions("`a``b c` > 0", "a`b c"));
     }
 }

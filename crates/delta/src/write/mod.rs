@@ -17,12 +17,3 @@ mod transaction;
 pub use features::check_writable;
 pub use publish::Attempt;
 pub use transaction::DeltaTransaction;
-
-/// How messages name the table in the statement that they suggest.
-fn by_path(root: &anylake_storage::Location) -> String {
-    format!("delta.{}", quote(&root.to_string()))
-}
-
-fn quote(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
-}

@@ -5,10 +5,10 @@ use anylake_table::{Check, Error, Field, Operation, Result, RowChanges, Type, Wr
 use itertools::Itertools;
 use serde_json::Value as Json;
 
-use super::{by_path, quote};
 use crate::columns::{Columns, DEFAULT, GENERATED, IDENTITY_STEP, INVARIANT, TEXT_LENGTH};
 use crate::definition::Definition;
 use crate::properties::{APPEND_ONLY, CHANGE_DATA_FEED, DELETION_VECTORS, TARGET_FILE_SIZE};
+use crate::sql::{by_path, quote};
 
 const DEFAULT_FILE_SIZE: u64 = 1 << 30;
 
