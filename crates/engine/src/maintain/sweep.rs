@@ -6,7 +6,6 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anylake_sql::Vacuum;
 use anylake_storage::{FileInfo, Location};
@@ -19,7 +18,7 @@ use crate::write::rerun_on_conflict;
 use crate::{Result, Rows, Session, rows};
 
 const HOUR: i64 = 3_600_000;
-const DEFAULT_RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
+const DEFAULT_RETENTION: i64 = 7 * 24 * HOUR;
 /// While some writer is known to be running, younger files may be its own.
 const WRITER_GRACE: i64 = 72 * HOUR;
 
@@ -41,9 +40,10 @@ pub(crate) struct Swept {
 
 pub(crate) async fn vacuum(session: &Session, Vacuum { table, retain, dry_run }: &Vacuum) -> Result<Rows> {
     let table = session.resolver().table(table).await?.table;
-    let retain = i64::try_from(retain.unwrap_or(DEFAULT_RETENTION).as_millis()).unwrap_or(i64::MAX);
+    let usual = table.snapshot(&At::Latest).await?.retention()?.unwrap_or(DEFAULT_RETENTION);
+    let retain = retain.map_or(usual, |retain| i64::try_from(retain.as_millis()).unwrap_or(i64::MAX));
     let cutoff = session.environment().now().saturating_sub(retain);
-    check_retention(session, cutoff, 7 * 24)?;
+    check_retention(session, cutoff, usual / HOUR)?;
     let retention = Retention { older_than: Some(cutoff), ..Retention::default() };
     let swept = Sweep { retention, orphans: Some((cutoff, table.location().clone())), dry_run: *dry_run }
         .run(session, &*table)
