@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde_json::Value as Json;
 
-use crate::log::{CONCURRENT_READS, JsonFile, Listing, Log, State};
+use crate::log::{CONCURRENT_READS, JsonFile, Listing, State};
 use crate::properties::Settings;
 use crate::snapshot::DeltaSnapshot;
 use crate::stats;
@@ -77,11 +77,6 @@ pub async fn commits(head: &DeltaSnapshot, limit: Option<usize>) -> Result<Vec<C
         describe(&file, version, timestamp)
     });
     commits.buffered(CONCURRENT_READS).try_collect().await
-}
-
-/// The `operation` of one commit.
-pub async fn operation(log: &Log, version: Version) -> Result<Option<String>> {
-    Ok(log.read_commit(version).await?.commit_info()?.get("operation").and_then(as_text))
 }
 
 fn describe(file: &JsonFile, version: Version, timestamp: i64) -> Result<Commit> {

@@ -40,6 +40,7 @@ pub const CONSTRAINT_PREFIX: &str = "delta.constraints.";
 pub const FEATURE_PREFIX: &str = "delta.feature.";
 
 pub const DAY_MILLIS: i64 = 86_400_000;
+const DEFAULT_FILE_SIZE: u64 = 1 << 30;
 
 /// The values that a property takes.
 #[derive(Clone, Copy)]
@@ -159,8 +160,8 @@ impl<'a> Settings<'a> {
         self.text(key)?.parse().ok()
     }
 
-    pub fn size(self, key: &str) -> Option<u64> {
-        parse_size(self.text(key)?)
+    pub fn target_file_size(self) -> u64 {
+        self.text(TARGET_FILE_SIZE).and_then(parse_size).unwrap_or(DEFAULT_FILE_SIZE)
     }
 
     /// In milliseconds. A retention that cannot be read is an error, because a guess might delete too much.

@@ -76,6 +76,10 @@ impl Snapshot for DeltaSnapshot {
         })
     }
 
+    fn target_file_size(&self) -> u64 {
+        self.definition.settings().target_file_size()
+    }
+
     fn retention(&self) -> Result<Option<i64>> {
         self.definition.settings().interval(FILE_RETENTION)
     }

@@ -7,9 +7,10 @@ use anylake_table::{DataFile, Error, FileRequest, Result, Snapshot, Version};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
 
-use crate::history;
 use crate::log::{CONCURRENT_READS, Log};
+use crate::properties::DAY_MILLIS;
 use crate::snapshot::DeltaSnapshot;
 
 pub const START: &str = "VACUUM START";
@@ -35,7 +36,7 @@ async fn oldest_intact(log: &Log) -> Result<Option<Version>> {
 pub async fn write(log: &Log, version: Version) -> Result<()> {
     if oldest_intact(log).await?.is_none_or(|recorded| recorded.0 < version.0) {
         let record = Record { latest_commit_version_outside_of_retention_window: Some(version) };
-        log.environment.storage.put(&file(log), serde_json::json!(record).to_string().into()).await?;
+        log.environment.storage.put(&file(log), json!(record).to_string().into()).await?;
     }
     Ok(())
 }
@@ -69,16 +70,25 @@ pub async fn check_restorable(head: &DeltaSnapshot, to: &DeltaSnapshot, files: &
     let Some(intact) = oldest_intact(log).await?.filter(|intact| version.0 < intact.0 && !files.is_empty()) else {
         return Ok(());
     };
-    for later in (intact.0..=head.state.version.0).rev() {
-        match history::operation(log, Version(later)).await?.as_deref() {
-            Some(START) => {
-                return Err(Error::Conflict(format!("a VACUUM that may delete version {version} has not ended")));
-            }
-            Some(END) => break,
-            _ => {}
-        }
+    if is_running(head, intact).await? {
+        return Err(Error::Conflict(format!("a VACUUM that may delete version {version} has not ended")));
     }
     Ok(())
+}
+
+/// Whether a `VACUUM` started after `since` and has not ended. After a day it counts as interrupted.
+async fn is_running(head: &DeltaSnapshot, since: Version) -> Result<bool> {
+    let recent = head.log().environment.now() - DAY_MILLIS;
+    for version in (since.0..=head.state.version.0).rev() {
+        let info = Json::from(head.log().read_commit(Version(version)).await?.commit_info()?);
+        if info["operation"] == END || info["timestamp"].as_i64().is_some_and(|time| time < recent) {
+            break;
+        }
+        if info["operation"] == START {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 async fn first_missing(log: &Log, files: Vec<Location>) -> Result<Option<Location>> {

@@ -7,10 +7,8 @@ use serde_json::Value as Json;
 
 use crate::columns::{Columns, DEFAULT, GENERATED, IDENTITY_STEP, INVARIANT, TEXT_LENGTH};
 use crate::definition::Definition;
-use crate::properties::{APPEND_ONLY, CHANGE_DATA_FEED, DELETION_VECTORS, TARGET_FILE_SIZE};
+use crate::properties::{APPEND_ONLY, CHANGE_DATA_FEED, DELETION_VECTORS};
 use crate::sql::{by_path, quote};
-
-const DEFAULT_FILE_SIZE: u64 = 1 << 30;
 
 pub fn of(definition: &Definition) -> Result<WriteRules> {
     let (settings, columns) = (definition.settings(), &definition.columns);
@@ -26,7 +24,7 @@ pub fn of(definition: &Definition) -> Result<WriteRules> {
         checks: constraints.chain(invariants).chain(lengths).collect(),
         generated: expressions(GENERATED),
         defaults: expressions(DEFAULT),
-        target_file_size: settings.size(TARGET_FILE_SIZE).unwrap_or(DEFAULT_FILE_SIZE),
+        target_file_size: settings.target_file_size(),
         compression: settings.codec()?,
         ..WriteRules::default()
     })
