@@ -48,7 +48,7 @@ impl Session {
             Statement::Call(call) => procedures::call(self, &call).boxed().await,
 
             Statement::CreateTable(create) => dml::create_table(self, &create).boxed().await,
-            Statement::AlterTable(_) => unsupported!("ALTER TABLE is not supported"),
+            Statement::AlterTable(alter) => ddl::alter_table(self, alter).await.map(|()| rows::none()),
             Statement::DropTable(table) => ddl::drop_table(self, table).await.map(|()| rows::none()),
             Statement::CreateNamespace(new) => ddl::create_namespace(self, new).await.map(|()| rows::none()),
             Statement::DropNamespace(old) => ddl::drop_namespace(self, old).await.map(|()| rows::none()),

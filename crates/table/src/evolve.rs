@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Field, FieldId, Result, Schema, Type, invalid};
+use crate::{Field, FieldId, Result, Schema, Type, Value, invalid};
 
 /// Where a field goes among its siblings.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +21,7 @@ pub enum SchemaChange {
     Retype { path: Vec<String>, ty: Type },
     SetNullable { path: Vec<String>, nullable: bool },
     SetComment { path: Vec<String>, comment: String },
+    SetDefault { path: Vec<String>, value: Option<Value> },
     Move { path: Vec<String>, position: Position },
 }
 
@@ -64,6 +65,7 @@ impl Schema {
                 field.nullable = nullable;
             }
             SchemaChange::SetComment { path, comment } => self.field_at(&path)?.comment = Some(comment),
+            SchemaChange::SetDefault { path, value } => self.field_at(&path)?.write_default = value,
             SchemaChange::Move { path, position } => {
                 let (siblings, field) = self.take(&path)?;
                 place(siblings, field, &position)?;

@@ -1,6 +1,9 @@
 //! Statements that change what exists and how it is defined, and no row.
 
+mod alter;
+mod columns;
 mod namespace;
+mod partitioning;
 mod table;
 mod view;
 
@@ -8,6 +11,7 @@ use anylake_catalog::TableName;
 use anylake_sql::Name;
 use anylake_table::{Error, invalid};
 
+pub(crate) use self::alter::alter_table;
 pub(crate) use self::namespace::{create_namespace, drop_namespace};
 pub(crate) use self::table::drop_table;
 pub(crate) use self::view::{create_view, drop_view};

@@ -7,11 +7,9 @@ use anylake_sql::{ColumnDefinition, CreateMode, CreateTable, Name, TableContent}
 use anylake_storage::Location;
 use anylake_table::{
     At, Change, Check, Edit, Error as TableError, Field, Format, Intent, Operation, PartitionTerm, Schema, Table,
-    TableDefinition, Transaction, UTC, Value, invalid, unsupported,
+    TableDefinition, Transaction, invalid, unsupported,
 };
-use datafusion::common::DFSchema;
-use datafusion::common::tree_node::TreeNode;
-use datafusion::logical_expr::{Expr, LogicalPlan, Volatility};
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use itertools::Itertools;
 
 use super::attempt::{Attempt, Joins, Subject, run};
@@ -20,7 +18,7 @@ use super::columns::fields_of;
 use super::insert::{as_table_rows, with_unique_names};
 use super::upsert::latest_by_key;
 use crate::bind::Address;
-use crate::write::{Guard, Job, Matching, assign};
+use crate::write::{Guard, Job, Matching, default_value};
 use crate::{Error, Result, Rows, Session, rows};
 
 pub(crate) async fn create_table(session: &Session, create: &CreateTable) -> Result<Rows> {
@@ -136,12 +134,7 @@ async fn begin_new(
         Address::Path(format, path)
             if asked.is_none_or(|asked| asked.name() == format.name()) && location.is_none() =>
         {
-            if let Some(other) = formats.detect(environment, &path).await? {
-                return Err(
-                    TableError::AlreadyExists(format!("{path} already holds a {} table", other.format())).into()
-                );
-            }
-            Ok(format.create(environment, &path, definition, intent).await?)
+            Ok(formats.begin_create(environment, format.as_ref(), &path, definition, intent).await?)
         }
         _ => invalid!("{} gives the format and the location already; leave out USING and LOCATION", create.name),
     }
@@ -236,22 +229,8 @@ impl Attempt<'_> {
 
     async fn column(&mut self, column: &ColumnDefinition) -> Result<Field> {
         let Some(default) = &column.default else { return Ok(column.field.clone()) };
-        let value = self.binder.plan_text(default, &DFSchema::empty()).await?;
-        let varies = |expr: &Expr| {
-            Ok(matches!(expr, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
-        };
-        if value.exists(varies)? || column.field.ty.is_nested() {
-            unsupported!("the default of column '{}' must be a constant of a primitive type", column.field.name);
-        }
-        let value = assign(value, &column.field, UTC, Matching::ByName);
-        let value = self.binder.compile(value, &DFSchema::empty())?;
-        let one_row = arrow::array::RecordBatchOptions::new().with_row_count(Some(1));
-        let one_row =
-            arrow::array::RecordBatch::try_new_with_options(Schema::default().to_arrow(UTC), Vec::new(), &one_row)?;
-        Ok(Field {
-            write_default: Value::from_array(&value.evaluate(&one_row)?.into_array(1)?, 0)?,
-            ..column.field.clone()
-        })
+        let write_default = default_value(&mut self.binder, default, &column.field).await?;
+        Ok(Field { write_default, ..column.field.clone() })
     }
 
     async fn first_rows(

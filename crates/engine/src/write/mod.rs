@@ -4,6 +4,7 @@
 //! back descriptors of the files that it wrote. The job commits them once, or removes them.
 
 mod assign;
+mod default;
 mod file;
 mod guard;
 mod hilbert;
@@ -16,6 +17,7 @@ mod tasks;
 mod writer;
 
 pub(crate) use assign::{Matching, assign};
+pub(crate) use default::default_value;
 pub(crate) use file::{Destination, FileWriter, RollingWriter};
 pub(crate) use guard::Guard;
 pub(crate) use hilbert::Curve;

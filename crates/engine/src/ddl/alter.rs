@@ -1,0 +1,126 @@
+//! `ALTER TABLE`. Each statement is one commit, or none if it changes nothing.
+
+use std::sync::Arc;
+
+use anylake_sql::{AlterTable, Constraint, Name, TableChange, parse_query};
+use anylake_table::{
+    At, Change, Check, Edit, Error, Intent, Metadata, Operation, Predicate, Refs, Snapshot, invalid, unsupported,
+};
+use arrow::array::AsArray;
+use arrow::datatypes::Int64Type;
+use futures::TryStreamExt;
+use itertools::Itertools;
+
+use super::columns::Draft;
+use super::partitioning::{clustering, repartition, sort_order};
+use super::{table, tolerating_absence};
+use crate::bind::{Binder, NamedTable};
+use crate::scan::TableScan;
+use crate::write::{Guard, Job, rerun_on_conflict};
+use crate::{Result, Session};
+
+pub(crate) async fn alter_table(session: &Session, AlterTable { table, change }: AlterTable) -> Result<()> {
+    match change {
+        TableChange::Rename(to) => table::rename(session, &table, &to).await,
+        TableChange::SetRef(new, mode) => Ok(refs(&whole_table(session, &table).await?)?.set_ref(new, mode).await?),
+        TableChange::DropRef { name, kind, if_exists } => {
+            Ok(refs(&whole_table(session, &table).await?)?.drop_ref(&name, kind, if_exists).await?)
+        }
+        _ => {
+            let table = whole_table(session, &table).await?;
+            let may_be_absent = matches!(change, TableChange::DropConstraint { if_exists: true, .. });
+            match rerun_on_conflict(session, || commit_change(session, &table, &change)).await {
+                Err(crate::Error::Table(error)) => tolerating_absence(may_be_absent, Err(error)),
+                other => other,
+            }
+        }
+    }
+}
+
+async fn whole_table(session: &Session, name: &Name) -> Result<NamedTable> {
+    let table = session.resolver().table(name).await?;
+    if table.at != At::Latest {
+        invalid!("a branch or tag has no definition of its own; alter {}", table.name);
+    }
+    Ok(table)
+}
+
+fn refs(NamedTable { name, table, .. }: &NamedTable) -> Result<&dyn Refs> {
+    let Some(refs) = table.refs() else {
+        unsupported!("{name} is a {} table, and has no branches or tags; use VERSION AS OF", table.format())
+    };
+    Ok(refs)
+}
+
+async fn commit_change(session: &Session, table: &NamedTable, change: &TableChange) -> Result<()> {
+    let base = table.table.snapshot(&At::Latest).await?;
+    let Some(edit) = edit_for(session, base.metadata(), change).await? else { return Ok(()) };
+    let job = Job::begin(session, table, &base, Intent::new(Operation::Alter).with_edit(edit.clone())).await?;
+    let verified = verify(session, &job, base, &edit).await;
+    job.finish(verified).await.map(drop)
+}
+
+async fn edit_for(session: &Session, metadata: &Metadata, change: &TableChange) -> Result<Option<Edit>> {
+    let (draft, schema) = (Draft::of(metadata), &metadata.schema);
+    Ok(match change {
+        TableChange::AddColumns { columns, if_not_exists } => draft.add(session, columns, *if_not_exists).await?,
+        TableChange::DropColumns { columns, if_exists } => draft.remove(columns, *if_exists)?,
+        TableChange::AlterColumn(changes) => draft.alter(changes)?,
+        TableChange::SetDefault { column, default } => draft.set_default(session, column, default.as_deref()).await?,
+        TableChange::SetProperties(properties) => Some(Edit::SetProperties(properties.clone())),
+        TableChange::UnsetProperties { keys, if_exists } => unset(metadata, keys, *if_exists)?,
+        TableChange::AddPartitionField { term, name } => Some(repartition(metadata, None, Some((term, name)))?),
+        TableChange::DropPartitionField(term) => Some(repartition(metadata, Some(term), None)?),
+        TableChange::ReplacePartitionField { old, new, name } => {
+            Some(repartition(metadata, Some(old), Some((new, name)))?)
+        }
+        TableChange::WriteOrder(terms) => Some(sort_order(schema, terms)?),
+        TableChange::ClusterBy(columns) => Some(clustering(schema, columns)?),
+        TableChange::AddConstraint(Constraint { name, condition }) => {
+            Some(Edit::AddCheck(Check { name: name.clone().unwrap_or_default(), sql: condition.clone() }))
+        }
+        TableChange::DropConstraint { name, .. } => Some(Edit::DropCheck(name.clone())),
+        TableChange::Rename(_) | TableChange::SetRef(..) | TableChange::DropRef { .. } => None,
+    })
+}
+
+fn unset(metadata: &Metadata, keys: &[String], if_exists: bool) -> Result<Option<Edit>> {
+    let (present, absent): (Vec<_>, Vec<_>) =
+        keys.iter().cloned().partition(|key| metadata.properties.contains_key(key));
+    if !if_exists && !absent.is_empty() {
+        let absent = absent.iter().join("', '");
+        return Err(
+            Error::NotFound(format!("the table has no property '{absent}'; add IF EXISTS to pass over it")).into()
+        );
+    }
+    Ok((!present.is_empty()).then_some(Edit::UnsetProperties(present)))
+}
+
+/// Checks what a format cannot, since it knows no SQL and reads no row. Gives what the check relied on.
+async fn verify(session: &Session, job: &Job, base: Arc<dyn Snapshot>, edit: &Edit) -> Result<Change> {
+    let mut binder = Binder::new(session)?;
+    match edit {
+        Edit::Schema(_) => {
+            Guard::new(&mut binder, job.writer(), None).await.map(|_| Change::default()).map_err(|cause| {
+                let advice = "a constraint or a generated column relies on the column as it is; drop that first";
+                Error::Invalid(format!("{advice} ({cause})")).into()
+            })
+        }
+        Edit::AddCheck(check) => {
+            Guard::new(&mut binder, job.writer(), None).await?;
+            match count_breaches(session, base, check).await.map_err(crate::Error::unplaced)? {
+                0 => Ok(Change { read: Some(Predicate::True), ..Change::default() }),
+                rows => invalid!("{rows} of the table's rows break the constraint {} ({})", check.name, check.sql),
+            }
+        }
+        _ => Ok(Change::default()),
+    }
+}
+
+async fn count_breaches(session: &Session, base: Arc<dyn Snapshot>, check: &Check) -> Result<i64> {
+    let mut binder = Binder::new(session)?;
+    binder.bind("existing", Arc::new(TableScan::new(session.scan_context(), base, session.scan_options())), 0)?;
+    let query = parse_query(&format!("SELECT count(*) FROM existing WHERE ({}\n) IS NOT TRUE", check.sql))?;
+    let counts: Vec<_> = session.execute(&binder.plan_query(&query).await?).await?.try_collect().await?;
+    Ok(counts.iter().flat_map(|batch| batch.column(0).as_primitive::<Int64Type>().values()).sum())
+}
