@@ -12,6 +12,8 @@ use crate::{Result, Version};
 pub struct Retention {
     /// Give up what was no longer needed at this time, in milliseconds since 1970.
     pub older_than: Option<i64>,
+    /// Judge by when a version was made, even if it was current after `older_than`, as `expire_snapshots` does.
+    pub by_creation: bool,
     /// Keep at least this many of the newest versions. Given alone, it gives up all the others.
     pub retain_last: Option<usize>,
     /// Give up these, whatever their age.

@@ -28,7 +28,7 @@ pub(super) async fn expire_snapshots(mut arguments: Arguments<'_>) -> Result<Row
     let max_age =
         snapshot.metadata().properties.get("history.expire.max-snapshot-age-ms").and_then(|age| age.parse().ok());
     let older_than = older_than.unwrap_or(session.environment().now().saturating_sub(max_age.unwrap_or(120 * HOUR)));
-    let retention = Retention { older_than: Some(older_than), retain_last, versions };
+    let retention = Retention { older_than: Some(older_than), by_creation: true, retain_last, versions };
     let expired = Sweep { retention, ..Sweep::default() }.run(session, table.table.as_ref()).await?.expired;
     let count = |kind| ScalarValue::from(expired.iter().filter(|file| file.kind == kind).count() as i64);
     rows::single([

@@ -60,6 +60,22 @@ async fn expiry_spares_what_a_tag_needs_and_cuts_the_log_at_the_gap() {
 }
 
 #[tokio::test]
+async fn the_snapshot_that_was_current_at_the_cutoff_goes_only_by_its_creation() {
+    for (by_creation, first_kept) in [(false, 1), (true, 2)] {
+        let (t, versions) = four_overwrites().await;
+        t.edit_json(|json| {
+            for (index, time) in [100, 200, 300, 400].into_iter().enumerate() {
+                json["snapshots"][index]["timestamp-ms"] = json!(time);
+                json["snapshot-log"][index]["timestamp-ms"] = json!(time);
+            }
+        });
+        let retention = Retention { older_than: Some(250), by_creation, ..Retention::default() };
+        t.table().await.plan_cleanup(&retention).await.unwrap().begin().await.unwrap();
+        assert_eq!(remaining(&t).await, versions[first_kept..]);
+    }
+}
+
+#[tokio::test]
 async fn a_refs_own_retention_comes_first() {
     let (t, versions) = four_overwrites().await;
     set_ref(&t, NewRef { min_snapshots_to_keep: Some(2), ..new_ref("b", RefKind::Branch, Some(versions[2])) }).await;
