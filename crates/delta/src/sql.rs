@@ -42,7 +42,20 @@ pub fn constant(sql: &str, ty: &Type) -> Option<Value> {
     let is_plain = [String::new(), ty.to_string(), format!("cast( as {ty})")].contains(&around);
     // An instant without a zone depends on the session.
     let is_fixed = *ty != Type::TIMESTAMP || quoted.ends_with('Z');
-    text::parse(quoted, ty).filter(|_| is_plain && is_fixed && !quoted.contains(['\'', '\\']))
+    text::parse(&unescape(quoted)?, ty).filter(|_| is_plain && is_fixed)
+}
+
+/// Undoes the two escapes that [`literal`] writes. Any other, or a bare quote, makes the text more than one plain string.
+fn unescape(quoted: &str) -> Option<String> {
+    let (mut text, mut chars) = (String::new(), quoted.chars());
+    while let Some(next) = chars.next() {
+        text.push(match next {
+            '\\' => chars.next().filter(|escaped| ['\\', '\''].contains(escaped))?,
+            '\'' => return None,
+            plain => plain,
+        });
+    }
+    Some(text)
 }
 
 /// Whether SQL has `name` as an identifier. It may be a namesake, and then a change is refused that would be safe.
@@ -72,7 +85,7 @@ mod tests {
     #[test]
     fn only_plain_constants_have_a_value() {
         assert_eq!(constant("-7", &Type::Int), Some(Value::Int(-7)));
-        assert_eq!(constant("'a b'", &Type::String), Some(Value::String("a b".into())));
+        assert_eq!(constant(r"'it\'s'", &Type::String), Some(Value::String("it's".into())));
         for sql in ["DATE '1970-01-03'", "'1970-01-03'", "CAST('1970-01-03' AS date)"] {
             assert_eq!(constant(sql, &Type::Date), Some(Value::Int(2)), "{sql}");
         }

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use anylake_storage::{Location, Published};
 use anylake_table::{
-    Cleanup, Error, ExpiredFile, ExpiredKind, Result, Retention, Version, escape_partition_text, unsupported,
+    Cleanup, Error, ExpiredFile, ExpiredKind, Result, Retention, Version, escape_partition_text, invalid, unsupported,
 };
 use async_trait::async_trait;
 use futures::TryStreamExt;
@@ -50,6 +50,10 @@ impl Vacuum {
         let (mut expired, mut bytes, mut oldest_intact) = (Vec::new(), 0, None);
         let mut stored = log.environment.storage.list_all(&log.root);
         while let Some(file) = stored.try_next().await? {
+            if let Some(logged) = usage.namesake(&file.location).filter(|logged| logged.path() == file.location.path())
+            {
+                invalid!("nothing was deleted: the log has {logged}, which may or may not be {}", file.location);
+            }
             let Some(last_use) = usage.last_use(&file.location).filter(|last_use| horizon.gives_up(last_use)) else {
                 continue;
             };

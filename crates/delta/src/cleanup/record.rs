@@ -61,15 +61,15 @@ pub async fn check_not_vacuumed(snapshot: &DeltaSnapshot) -> Result<()> {
     }
 }
 
-/// Checks that `files`, which restoring `to` would make live again, are there and are not about to be deleted.
+/// Checks that no `VACUUM` up to `head` took, or is about to take, the `files` that restoring `to` brings back.
 pub async fn check_restorable(head: &DeltaSnapshot, to: &DeltaSnapshot, files: &[DataFile]) -> Result<()> {
     let (log, version) = (head.log(), to.state.version);
-    if let Some(file) = first_missing(log, files.iter().flat_map(DataFile::locations).cloned().collect()).await? {
-        return Err(Error::NotFound(format!("cannot restore version {version}: {file} was cleaned away or is lost")));
-    }
     let Some(intact) = oldest_intact(log).await?.filter(|intact| version.0 < intact.0 && !files.is_empty()) else {
         return Ok(());
     };
+    if let Some(file) = first_missing(log, files.iter().flat_map(DataFile::locations).cloned().collect()).await? {
+        return Err(Error::NotFound(format!("cannot restore version {version}: {file} was cleaned away")));
+    }
     if is_running(head, intact).await? {
         return Err(Error::Conflict(format!("a VACUUM that may delete version {version} has not ended")));
     }

@@ -26,6 +26,8 @@ pub struct LastUse {
 pub struct Usage {
     live: HashSet<Location>,
     retired: HashMap<Location, LastUse>,
+    /// The files outside the table's folder, by name.
+    outside: HashMap<String, Location>,
 }
 
 impl Usage {
@@ -60,6 +62,9 @@ impl Usage {
                 }
             }
         }
+        let outside =
+            usage.live.iter().chain(usage.retired.keys()).filter(|file| file.relative_to(&log.root).is_none());
+        usage.outside = outside.map(|file| (file.name().to_string(), file.clone())).collect();
         Ok(usage)
     }
 
@@ -94,12 +99,18 @@ impl Usage {
     }
 
     pub fn knows(&self, file: &Location) -> bool {
-        self.live.contains(file) || self.retired.contains_key(file)
+        self.live.contains(file) || self.retired.contains_key(file) || self.namesake(file).is_some()
     }
 
-    /// `None` for a live file, and for one that the log does not know.
+    /// A file of the same name that the log has at an absolute path elsewhere. Names are unique, so that is likely
+    /// the same file, seen through a mount or before the table was moved.
+    pub fn namesake(&self, file: &Location) -> Option<&Location> {
+        self.outside.get(file.name())
+    }
+
+    /// `None` for a file that may be live, and for one that the log does not know.
     pub fn last_use(&self, file: &Location) -> Option<&LastUse> {
-        self.retired.get(file).filter(|_| !self.live.contains(file))
+        self.retired.get(file).filter(|_| !self.live.contains(file) && self.namesake(file).is_none())
     }
 }
 

@@ -8,6 +8,7 @@ use anylake_table::{
     invalid, unsupported,
 };
 use itertools::Itertools;
+use serde_json::Value as Json;
 
 use super::features;
 use crate::columns::{COLUMN_ID, Columns, GENERATED, IDENTITY_MARK, IDENTITY_STEP, Mapping};
@@ -27,7 +28,7 @@ const MAX_CLUSTERING_COLUMNS: usize = 4;
 
 pub struct Draft<'a> {
     pub(super) log: &'a Log,
-    protocol: Protocol,
+    pub(super) protocol: Protocol,
     /// Its schema and partition columns are stale until the draft is finished.
     pub(super) action: MetadataAction,
     pub(super) columns: Columns,
@@ -173,7 +174,11 @@ impl<'a> Draft<'a> {
     }
 
     fn add_feature(&mut self, name: &str, status: &str) -> Result<()> {
-        let Some(feature) = known_feature(name) else { unsupported!("the table feature '{name}' is not supported") };
+        // These are tolerated in the tables of others, but anylake would never make use of them.
+        let is_idle = |feature: &&str| feature.starts_with("icebergCompat") || feature.starts_with("variantShredding");
+        let Some(feature) = known_feature(name).filter(|feature| !is_idle(feature)) else {
+            unsupported!("the table feature '{name}' is not supported")
+        };
         if !["supported", "enabled"].contains(&status.to_ascii_lowercase().as_str()) {
             invalid!("the table property '{FEATURE_PREFIX}{name}' must be 'supported', not '{status}'");
         }
@@ -265,9 +270,12 @@ impl<'a> Draft<'a> {
         let managed = newer.action.configuration.into_iter().filter(|(key, _)| properties::is_managed(key));
         self.action.configuration.extend(managed);
         for (id, notes) in &mut self.columns.notes {
-            let mark = newer.columns.note(*id, IDENTITY_MARK).filter(|_| notes.contains_key(IDENTITY_STEP));
-            if let Some(mark) = mark.filter(|mark| notes.get(IDENTITY_MARK) != Some(mark)) {
-                notes.insert(IDENTITY_MARK.into(), mark.clone());
+            let number = |key| notes.get(key).and_then(Json::as_i64);
+            let newer_mark = newer.columns.note(*id, IDENTITY_MARK).and_then(Json::as_i64);
+            if let Some((step, mark)) = number(IDENTITY_STEP).zip(newer_mark)
+                && number(IDENTITY_MARK).is_none_or(|old| mark.cmp(&old) == step.cmp(&0))
+            {
+                notes.insert(IDENTITY_MARK.into(), mark.into());
                 self.columns_changed = true;
             }
         }

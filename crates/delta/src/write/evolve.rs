@@ -110,6 +110,10 @@ impl Draft<'_> {
                 by_path(&self.log.root)
             );
         }
+        let follows_iceberg = self.protocol.supports("icebergCompatV1") || self.protocol.supports("icebergCompatV2");
+        if follows_iceberg && !widens_in_iceberg(from, to) {
+            invalid!("cannot widen '{name}' from {from} to {to}: the table has icebergCompat, and Iceberg could not");
+        }
         if self.columns.note(field.id, GENERATED).is_some() {
             invalid!("cannot change the type of '{name}': it is a generated column");
         }
@@ -159,6 +163,14 @@ impl Draft<'_> {
             self.action.configuration.insert(STATS_COLUMNS.into(), list);
         }
         Ok(())
+    }
+}
+
+/// Whether one of Delta's widenings is also one of Iceberg's.
+fn widens_in_iceberg(from: &Type, to: &Type) -> bool {
+    match (from, to) {
+        (Type::Decimal { scale: from, .. }, Type::Decimal { scale: to, .. }) => from == to,
+        _ => matches!((from, to), (_, Type::Short | Type::Int | Type::Long) | (Type::Float, Type::Double)),
     }
 }
 

@@ -79,8 +79,7 @@ impl FileActionWriter<'_> {
     }
 
     fn describe(&self, file: &WrittenFile) -> Result<FileAction<'static>> {
-        let path =
-            file.location.relative_to(&self.log.root).map_or_else(|| file.location.to_uri(), Location::encode_uri_path);
+        let path = file.location.relative_to(&self.log.root).map_or_else(|| file.location.to_uri(), encode_path);
         Ok(FileAction {
             path: path.into(),
             partition_values: Some(partition::write(self.definition.partition_columns(), &file.partition)?),
@@ -131,6 +130,18 @@ impl FileActionWriter<'_> {
         }
         Ok(())
     }
+}
+
+/// Escapes a relative path exactly as Java's `URI` does, and no more.
+///
+/// Spark's `VACUUM` compares a logged path, as text, with its own encoding of each name that it lists. It deletes a
+/// live file whose path has `%C3%A9` for `é`, or `%2B` for `+`.
+fn encode_path(path: &str) -> String {
+    let encode = |c: char| match c {
+        _ if !c.is_ascii() || c.is_ascii_alphanumeric() || "_-!.~'()*,;:$&+=/@".contains(c) => c.to_string(),
+        _ => format!("%{:02X}", u32::from(c)),
+    };
+    path.chars().map(encode).collect()
 }
 
 /// The physical rows of a file, from its footer if the log lacks them.

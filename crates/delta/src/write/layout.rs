@@ -55,7 +55,9 @@ impl DeltaLayout {
         let names = self.definition.partition_columns().zip(partition).map(|(column, value)| {
             let value = partition::format(column, value.as_ref())?;
             let value = value.as_deref().map_or("__HIVE_DEFAULT_PARTITION__".into(), escape_partition_text);
-            let mut name = format!("{}={value}", escape_partition_text(column.stored_name()));
+            // Java normalises some of these on their way into a URI, and then looks for another file.
+            let is_odd = |c: char| !c.is_ascii() && (c.is_whitespace() || c.is_control());
+            let mut name = format!("{}={value}", escape_partition_text(column.stored_name())).replace(is_odd, "_");
             name.truncate(name.floor_char_boundary(MAX_FOLDER_NAME));
             Ok(name)
         });

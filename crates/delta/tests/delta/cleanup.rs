@@ -82,6 +82,16 @@ async fn hidden_folders_are_left_alone_unless_they_hold_data() {
 }
 
 #[tokio::test]
+async fn a_file_that_the_log_may_know_by_another_path_is_no_orphan() {
+    let table = Fixture::foreign(plain_metadata(), &[add("dbfs:/mnt/t/a", json!({}))]);
+    table.environment.storage.put(&table.root.join("a"), "rows".into()).await.unwrap();
+    assert!(plan(&table, i64::MAX).await.owns(&table.root.join("a")));
+    table.put_commit(1, &[add(&format!("hdfs://host{}/b", table.root), json!({}))]);
+    table.environment.storage.put(&table.root.join("b"), "rows".into()).await.unwrap();
+    assert!(message(table.table().await.plan_cleanup(&Retention::default()).await).contains("hdfs://host"));
+}
+
+#[tokio::test]
 async fn a_vacuumed_version_says_so_and_an_intact_older_one_still_loads() {
     let table = Fixture::with(&[]).await;
     table.append(1).await;

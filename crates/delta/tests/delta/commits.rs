@@ -8,7 +8,8 @@ use anylake_storage::faults::{Fault, FaultyStore, Request};
 use anylake_storage::object_store::memory::InMemory;
 use anylake_storage::{Location, Storage};
 use anylake_table::{
-    Delete, Edit, Environment, Error, Field, Operation, Predicate, RowDeletes, Type, Version, deletion_vector,
+    Delete, Edit, Environment, Error, Field, FileRole, Operation, PartitionTerm, Predicate, RowDeletes, Transform,
+    Type, Value, Version, deletion_vector,
 };
 use futures::future::join_all;
 use serde_json::json;
@@ -148,6 +149,20 @@ async fn a_new_vector_replaces_the_old_one_exactly() {
     let [Delete::Vector(vector)] = &file.deletes[..] else { panic!("{file:?}") };
     let positions = deletion_vector::load(&table.environment.storage, vector, &file.location).await.unwrap();
     assert_eq!(positions.iter().collect::<Vec<_>>(), [1, 4]);
+}
+
+#[tokio::test]
+async fn a_path_is_logged_in_the_only_spelling_that_spark_does_not_vacuum() {
+    let table = Fixture::new();
+    let mut columns = definition(vec![Field::new("id", Type::Long), Field::new("p", Type::String)], &[]);
+    let source = columns.schema.fields[1].id;
+    columns.partitioning = vec![PartitionTerm { source, transform: Transform::Identity, name: None }];
+    let mut writer = table.create(columns).await;
+    let file = writer.write(1, vec![Some(Value::String("é+ (a:b)|~&".into()))], FileRole::Data).await;
+    writer.change.added.push(file.clone());
+    writer.commit().await.unwrap();
+    assert_eq!(table.actions(0, "add")[0]["path"], format!("p=é+%20(a%253Ab)%7C~&/{}", file.location.name()));
+    assert_eq!(table.files().await[0].location, file.location);
 }
 
 #[tokio::test]
