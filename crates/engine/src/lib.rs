@@ -13,6 +13,7 @@ mod external;
 mod inspect;
 mod maintain;
 mod memory;
+mod plan;
 mod procedures;
 mod rows;
 pub mod scan;

@@ -7,10 +7,11 @@ use anylake_sql::{AsOf, Name, ast, described_table, parse_name, parse_query};
 use anylake_storage::Location;
 use anylake_table::invalid;
 use arrow::array::RecordBatch;
-use datafusion::catalog::TableProvider;
+use arrow::datatypes::DataType;
+use datafusion::catalog::{TableFunctionArgs, TableProvider};
 use datafusion::common::TableReference;
 use datafusion::datasource::{MemTable, provider_as_source};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 
 use super::{Binder, Found, NamedTable};
 use crate::external::{self, FileKind};
@@ -53,7 +54,7 @@ impl Source {
         Ok(Self { plan, hidden: 0, table: None })
     }
 
-    fn of_batch(name: &str, batch: RecordBatch) -> Result<Self> {
+    pub fn of_batch(name: &str, batch: RecordBatch) -> Result<Self> {
         Self::of(name, Arc::new(MemTable::try_new(batch.schema(), vec![vec![batch]])?))
     }
 }
@@ -106,9 +107,28 @@ impl Binder<'_> {
 
     async fn call(&mut self, function: &Name, arguments: &[ast::FunctionArg]) -> Result<Source> {
         match function.last().to_lowercase().as_str() {
+            "range" => self.range(arguments).await,
             "hudi_query" => self.hudi_query(arguments).await,
             _ => invalid!("there is no table function {function}"),
         }
+    }
+
+    /// `range([start,] end [, step])`, whose one column is `id`.
+    async fn range(&mut self, arguments: &[ast::FunctionArg]) -> Result<Source> {
+        let mut bounds = Vec::new();
+        for argument in arguments {
+            match self.constant(positional(argument)?).await? {
+                bound if bound.data_type().is_integer() && !bound.is_null() => {
+                    bounds.push(lit(bound.cast_to(&DataType::Int64)?))
+                }
+                other => invalid!("range takes whole numbers, not {other}"),
+            }
+        }
+        let numbers = datafusion::functions_table::range()
+            .create_table_provider_with_args(TableFunctionArgs::new(&bounds, &self.state))?;
+        let Source { plan, .. } = Source::of("range", numbers)?;
+        let id = plan.schema().columns().into_iter().map(|column| Expr::from(column).alias("id"));
+        Ok(Source { plan: LogicalPlanBuilder::from(plan).project(id)?.build()?, hidden: 0, table: None })
     }
 
     async fn hudi_query(&mut self, arguments: &[ast::FunctionArg]) -> Result<Source> {

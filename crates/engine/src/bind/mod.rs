@@ -8,22 +8,24 @@ mod load;
 mod names;
 mod version;
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use anylake_sql::ast::{self, Visit};
-use anylake_sql::parse_expression;
+use anylake_sql::{Name, parse_expression};
 use anylake_table::{Snapshot, Table};
 use datafusion::catalog::TableProvider;
 use datafusion::common::DFSchema;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan};
+use futures::future::BoxFuture;
 
 pub(crate) use load::{Mention, Source, name_in_text, positional};
 pub(crate) use names::{Address, Found, NamedTable, Namespace, Resolver};
 pub(crate) use version::{millis_of, version_of};
 
+use crate::plan::Planner;
 use crate::scan::{ScanOptions, TableScan};
 use crate::{Error, Result, Session};
 
@@ -86,25 +88,18 @@ impl<'a> Binder<'a> {
 
     /// The plan's schema has the final names and types of the query's columns. Two of them may share a name.
     pub async fn plan_query(&mut self, query: &ast::Query) -> Result<LogicalPlan> {
-        let sources = self.load_all(query).await;
-        self.stock(sources, ast::Statement::Query(Box::new(query.clone()))).await
+        self.plan(query, |planner| planner.plan_query(query)).await
     }
 
     /// Plans what can follow `FROM`, such as the source of a `MERGE`. Its columns are qualified by its alias or
     /// name, and the second value says how many of the last ones `*` leaves out.
     pub async fn plan_table(&mut self, table: &ast::TableFactor) -> Result<(LogicalPlan, usize)> {
-        let mut query = anylake_sql::parse_query("SELECT * FROM t")?;
-        if let ast::SetExpr::Select(select) = &mut *query.body {
-            select.from[0].relation = table.clone();
-        }
-        Ok((self.plan_query(&query).await?, 0))
+        self.plan(table, |planner| planner.plan_table(table)).await
     }
 
     /// Plans an expression over the columns of `schema`. It may hold subqueries, correlated ones too.
     pub async fn plan_expression(&mut self, expr: &ast::Expr, schema: &DFSchema) -> Result<Expr> {
-        Ok(self
-            .state
-            .create_logical_expr_from_sql_expr(ast::ExprWithAlias { expr: expr.clone(), alias: None }, schema)?)
+        self.plan(expr, |planner| planner.plan_expression(expr, schema)).await
     }
 
     /// Like [`Binder::plan_expression`], for text that is not part of the statement, such as a constraint.
@@ -112,54 +107,26 @@ impl<'a> Binder<'a> {
         self.plan_expression(&parse_expression(text)?, schema).await.map_err(Error::unplaced)
     }
 
-    async fn load_all(&mut self, node: &(impl Visit + Sync)) -> Sources {
+    /// Loads what `node` mentions, and then has `plan` plan it.
+    async fn plan<T>(&mut self, node: &(impl Visit + Sync), plan: impl FnOnce(&mut Planner) -> Result<T>) -> Result<T> {
         let mut mentions = Mentions(Vec::new());
         let _ = node.visit(&mut mentions);
         let mut sources = Sources::new();
         for mention in mentions.0 {
-            if !sources.contains_key(&mention) {
-                let source = self.load_boxed(&mention).await.map_err(|error| error.at(mention.name.position()));
-                self.read.extend(source.iter().filter_map(|source| source.table.clone()));
-                sources.insert(mention, source);
+            if let Entry::Vacant(entry) = sources.entry(mention) {
+                let source = self.load_boxed(entry.key()).await.map_err(|error| error.at(entry.key().name.position()));
+                entry.insert(source);
             }
         }
-        sources
+        let mut planner = Planner::new(&self.state, sources);
+        let planned = plan(&mut planner)?;
+        self.read.extend(planner.read);
+        Ok(planned)
     }
 
     /// Loading plans version clauses and views, which load in turn.
-    fn load_boxed<'b>(&'b mut self, mention: &'b Mention) -> futures::future::BoxFuture<'b, Result<Source>> {
+    fn load_boxed<'b>(&'b mut self, mention: &'b Mention) -> BoxFuture<'b, Result<Source>> {
         Box::pin(self.load(mention))
-    }
-
-    async fn stock(&mut self, sources: Sources, mut statement: ast::Statement) -> Result<LogicalPlan> {
-        let mut state = self.state.clone();
-        state.register_relation_planner(Arc::new(Stock(std::sync::Mutex::new(sources))))?;
-        let _ = ast::VisitMut::visit(&mut statement, &mut Stock(Default::default()));
-        Ok(state.statement_to_plan(datafusion::sql::parser::Statement::Statement(Box::new(statement))).await?)
-    }
-}
-
-#[derive(Debug)]
-struct Stock(std::sync::Mutex<Sources>);
-
-impl ast::VisitorMut for Stock {
-    type Break = ();
-}
-
-use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
-impl RelationPlanner for Stock {
-    fn plan_relation(
-        &self,
-        relation: ast::TableFactor,
-        _: &mut dyn RelationPlannerContext,
-    ) -> datafusion::error::Result<RelationPlanning> {
-        let sources = self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        Ok(match (Mention::of(&relation).and_then(|mention| sources.get(&mention)), &relation) {
-            (Some(Ok(source)), ast::TableFactor::Table { alias, .. }) => {
-                RelationPlanning::Planned(Box::new(PlannedRelation::new(source.plan.clone(), alias.clone())))
-            }
-            _ => RelationPlanning::Original(Box::new(relation)),
-        })
     }
 }
 
@@ -171,10 +138,10 @@ impl Session {
 
     /// Like [`Session::table`], for text that is a path whatever it looks like.
     pub async fn table_at(&self, path: &str) -> Result<Arc<dyn TableProvider>> {
-        self.provider(&anylake_sql::Name(vec![ast::Ident::with_quote('\'', path)])).await
+        self.provider(&Name(vec![ast::Ident::with_quote('\'', path)])).await
     }
 
-    async fn provider(&self, name: &anylake_sql::Name) -> Result<Arc<dyn TableProvider>> {
+    async fn provider(&self, name: &Name) -> Result<Arc<dyn TableProvider>> {
         let NamedTable { table, at, .. } = self.resolver().table(name).await?;
         Ok(Arc::new(TableScan::new(self.scan_context(), table.snapshot(&at).await?, self.scan_options())))
     }

@@ -1,0 +1,146 @@
+//! `CAST`.
+
+use std::sync::Arc;
+
+use anylake_table::invalid;
+use arrow::array::timezone::Tz;
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_empty_array, new_null_array};
+use arrow::compute::{CastOptions, can_cast_types, cast_with_options};
+use arrow::datatypes::{DataType, Fields};
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{Cast, Expr, TryCast};
+use itertools::Itertools;
+
+use super::kernel::kernel;
+use super::{Dialect, text, time, type_name};
+use crate::Result;
+
+impl Dialect<'_> {
+    /// A value that does not fit is an error. A literal is converted at once.
+    pub fn cast(&self, value: Expr, to: &DataType) -> Result<Expr> {
+        self.convert(value, to, false)
+    }
+
+    /// A value that does not fit is null.
+    pub fn try_cast(&self, value: Expr, to: &DataType) -> Result<Expr> {
+        self.convert(value, to, true)
+    }
+
+    fn convert(&self, value: Expr, to: &DataType, is_try: bool) -> Result<Expr> {
+        let from = self.type_of(&value)?;
+        if from == *to {
+            return Ok(value);
+        }
+        let caster = Caster { zone: self.zone().parse()?, is_try };
+        // A literal that does not fit may be in a branch that is never taken.
+        if let Some(Ok(converted)) = value.as_literal().map(|literal| caster.scalar(literal, to)) {
+            return Ok(Expr::Literal(converted, None));
+        }
+        caster.array(&new_empty_array(&from), to)?;
+        let to = to.clone();
+        Ok(match (self.is_native(&from, &to) && value.as_literal().is_none(), is_try) {
+            (true, false) => Expr::Cast(Cast::new(Box::new(value), to)),
+            (true, true) => Expr::TryCast(TryCast::new(Box::new(value), to)),
+            (false, false) => kernel("cast", vec![value], to, |call| {
+                Caster { zone: call.zone, is_try: false }.array(&call.array(0)?, call.returns)
+            }),
+            (false, true) => kernel("try_cast", vec![value], to, |call| {
+                Caster { zone: call.zone, is_try: true }.array(&call.array(0)?, call.returns)
+            }),
+        })
+    }
+
+    /// Whether Arrow's cast is Spark's.
+    fn is_native(&self, from: &DataType, to: &DataType) -> bool {
+        use DataType::{Date32, Timestamp};
+        match (from, to) {
+            (Timestamp(_, zone), Date32) => zone.as_deref().is_none_or(|zone| zone == self.zone()),
+            (Timestamp(from, from_zone), Timestamp(to, to_zone)) => {
+                from <= to && from_zone.is_some() == to_zone.is_some()
+            }
+            _ if from.is_floating() => to.is_integer() || to.is_floating(),
+            _ => (from.is_numeric() && to.is_numeric()) || (from.is_string() && to.is_string()),
+        }
+    }
+}
+
+/// Converts values. Text and wall-clock times are read and written in `zone`.
+#[derive(Clone, Copy)]
+pub struct Caster {
+    pub zone: Tz,
+    pub is_try: bool,
+}
+
+impl Caster {
+    pub fn scalar(self, value: &ScalarValue, to: &DataType) -> Result<ScalarValue> {
+        Ok(ScalarValue::try_from_array(&self.array(&value.to_array()?, to)?, 0)?)
+    }
+
+    pub fn array(self, values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+        use DataType::*;
+        let is_moment = |ty: &DataType| matches!(ty, Date32 | Date64 | Timestamp(..));
+        let is_number = |ty: &DataType| ty.is_numeric() || *ty == Boolean;
+        Ok(match (values.data_type(), to) {
+            (from, to) if from == to => Arc::clone(values),
+            (Null, _) => new_null_array(to, values.len()),
+            (Dictionary(_, inner), _) => self.array(&self.by_arrow(values, inner)?, to)?,
+            (LargeList(element) | FixedSizeList(element, _), _) => {
+                self.array(&self.by_arrow(values, &List(Arc::clone(element)))?, to)?
+            }
+            (List(_), List(element)) => {
+                let (_, offsets, elements, nulls) = values.as_list::<i32>().clone().into_parts();
+                let elements = self.array(&elements, element.data_type())?;
+                Arc::new(ListArray::try_new(Arc::clone(element), offsets, elements, nulls)?)
+            }
+            (Struct(from), Struct(fields)) if from.len() == fields.len() => {
+                Arc::new(self.fields(values.as_struct(), fields)?)
+            }
+            (Map(..), Map(entry, sorted)) if let Struct(pair) = entry.data_type() => {
+                let (_, offsets, entries, nulls, _) = values.as_map().clone().into_parts();
+                Arc::new(MapArray::try_new(Arc::clone(entry), offsets, self.fields(&entries, pair)?, nulls, *sorted)?)
+            }
+            (from, to) if from.is_string() && (to.is_string() || *to == Binary) => self.by_arrow(values, to)?,
+            (from, to) if from.is_string() && !to.is_nested() => text::parse(values, to, self)?,
+            (_, to) if to.is_string() => self.by_arrow(&text::print(values, self.zone)?, to)?,
+            (from, to) if is_moment(from) && is_moment(to) => time::convert(values, to, self.zone)?,
+            (Timestamp(_, Some(_)), to) if to.is_numeric() => self.array(&time::to_seconds(values)?, to)?,
+            (from, Timestamp(_, Some(_))) if from.is_numeric() => time::from_seconds(values, to, self)?,
+            // The shortest digits that identify a float are what is rounded, not its binary expansion.
+            (from, Decimal128(..)) if from.is_floating() => text::parse(&text::print(values, self.zone)?, to, self)?,
+            (Boolean, Decimal128(..)) => self.by_arrow(&self.by_arrow(values, &Int8)?, to)?,
+            (Decimal128(..), Boolean) => self.by_arrow(&self.by_arrow(values, &Float64)?, to)?,
+            (from, to)
+                if is_number(from) == is_number(to)
+                    && !from.is_nested()
+                    && !to.is_nested()
+                    && can_cast_types(from, to) =>
+            {
+                self.by_arrow(values, to)?
+            }
+            (from, to) => invalid!("cannot cast {} to {}", type_name(from), type_name(to)),
+        })
+    }
+
+    /// Fields go by position.
+    fn fields(self, values: &StructArray, fields: &Fields) -> Result<StructArray> {
+        let columns = values.columns().iter().zip(fields).map(|(column, field)| self.array(column, field.data_type()));
+        Ok(StructArray::try_new(fields.clone(), columns.try_collect()?, values.nulls().cloned())?)
+    }
+
+    pub fn by_arrow(self, values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+        let converted = cast_with_options(values, to, &CastOptions { safe: true, ..CastOptions::default() })?;
+        self.check(values, converted)
+    }
+
+    /// `converted` has a null for each of `values` that did not fit.
+    pub fn check(self, values: &ArrayRef, converted: ArrayRef) -> Result<ArrayRef> {
+        if !self.is_try
+            && converted.logical_null_count() > values.logical_null_count()
+            && let Some(row) = (0..values.len()).find(|row| values.is_valid(*row) && converted.is_null(*row))
+        {
+            let (value, to) = (ScalarValue::try_from_array(values, row)?, type_name(converted.data_type()));
+            invalid!("cannot cast '{value}' to {to}; try_cast gives NULL instead");
+        }
+        Ok(converted)
+    }
+}

@@ -1,0 +1,166 @@
+//! Comparisons and the logic that joins them.
+
+use std::cmp::Ordering;
+
+use anylake_table::{UTC, invalid};
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::utils::{conjunction, split_binary, split_binary_owned};
+use datafusion::logical_expr::{Expr, Like, Operator, binary_expr, lit, when};
+use itertools::Itertools;
+
+use super::arithmetic::DIVISIONS;
+use super::cast::Caster;
+use super::{Dialect, literal};
+use crate::Result;
+
+impl Dialect<'_> {
+    /// A literal is brought to the type of the other side wherever that gives the same answer, because files can be
+    /// skipped only by a comparison of a column that is not cast.
+    pub fn compare(&self, left: Expr, op: Operator, right: Expr) -> Result<Expr> {
+        if let (Some(_), None, Some(swapped)) = (left.as_literal(), right.as_literal(), op.swap()) {
+            return self.compare(right, swapped, left);
+        }
+        let own = self.type_of(&left)?;
+        if let Some((near, side)) = self.nearest(&right, &own)?
+            && let Some(op) = toward(op, side)
+        {
+            return Ok(binary_expr(left, op, lit(near)));
+        }
+        let common = self.comparison_type(&own, &self.type_of(&right)?)?;
+        let common = if common.is_null() { DataType::Boolean } else { common };
+        Ok(binary_expr(self.cast(left, &common)?, op, self.cast(right, &common)?))
+    }
+
+    pub fn in_list(&self, value: Expr, list: Vec<Expr>, negated: bool) -> Result<Expr> {
+        let own = self.type_of(&value)?;
+        let nearest: Option<Vec<_>> = list.iter().map(|item| self.nearest(item, &own)).collect::<Result<_>>()?;
+        let exact =
+            nearest.into_iter().flatten().filter(|(_, side)| side.is_eq()).map(|(near, _)| lit(near)).collect_vec();
+        let (value, mut list) = if exact.is_empty() {
+            let common =
+                list.iter().try_fold(own, |common, item| self.comparison_type(&common, &self.type_of(item)?))?;
+            (self.cast(value, &common)?, list.into_iter().map(|item| self.cast(item, &common)).try_collect()?)
+        } else {
+            (value, exact)
+        };
+        // DataFusion looks floats up by their bits, and the two zeros are equal.
+        let zeros = list.iter().filter_map(|item| match item.as_literal()? {
+            ScalarValue::Float32(Some(zero @ 0.0)) => Some(lit(-zero)),
+            ScalarValue::Float64(Some(zero @ 0.0)) => Some(lit(-zero)),
+            _ => None,
+        });
+        list.extend(zeros.collect_vec());
+        Ok(value.in_list(list, negated))
+    }
+
+    /// If `other` is a literal: the value of type `own` that is next to it, and on which side of it that lies.
+    fn nearest(&self, other: &Expr, own: &DataType) -> Result<Option<(ScalarValue, Ordering)>> {
+        let Some(written) = other.as_literal().filter(|_| !own.is_null()) else { return Ok(None) };
+        let digits =
+            written.try_as_str().flatten().filter(|_| own.is_decimal()).and_then(|text| literal::decimal(text.trim()));
+        let written = digits.as_ref().unwrap_or(written);
+        let common = self.comparison_type(own, &written.data_type())?;
+        if !self.keeps_apart(own, &common) {
+            return Ok(None);
+        }
+        let caster = Caster { zone: self.zone().parse()?, is_try: false };
+        let exact = caster.scalar(written, &common)?;
+        let Ok(near) = caster.scalar(&exact, own) else { return Ok(None) };
+        let side =
+            if common == *own { Some(Ordering::Equal) } else { caster.scalar(&near, &common)?.partial_cmp(&exact) };
+        Ok(side.map(|side| (near, side)))
+    }
+
+    /// Whether casting from `narrow` to `wide` keeps different values different, and in their order.
+    fn keeps_apart(&self, narrow: &DataType, wide: &DataType) -> bool {
+        use DataType::*;
+        match (narrow, wide) {
+            (Timestamp(_, from), Timestamp(_, to)) => from.is_some() == to.is_some() || self.zone() == UTC,
+            (Date32, Timestamp(..)) | (Float32 | Int8 | Int16 | Int32, Float64) | (FixedSizeBinary(_), Binary) => true,
+            _ if narrow.is_integer() || narrow.is_decimal() => wide.is_integer() || wide.is_decimal(),
+            _ => !narrow.is_nested() && self.plain(narrow) == self.plain(wide),
+        }
+    }
+
+    /// `AND` or `OR`.
+    ///
+    /// DataFusion may evaluate both sides for every row, so a division on the right is wrapped in the tests on the left
+    /// that could spare it, as in `b <> 0 AND a / b > 1`.
+    pub fn connect(&self, left: Expr, op: Operator, right: Expr) -> Result<Expr> {
+        if !divides(&right) {
+            return Ok(binary_expr(left, op, right));
+        }
+        let guarded = split_binary_owned(right, op).into_iter().map(|term| {
+            let columns = term.column_refs();
+            let guards = split_binary(&left, op).into_iter().filter(|test| {
+                divides(&term)
+                    && is_repeatable(test)
+                    && test.column_refs().iter().any(|column| columns.contains(column))
+            });
+            let undecided =
+                guards.cloned().map(|test| if op == Operator::And { test.is_not_false() } else { test.is_not_true() });
+            match conjunction(undecided.collect_vec()).filter(|_| !has_subquery(&term)) {
+                Some(undecided) => when(undecided, term).end(),
+                None => Ok(term),
+            }
+        });
+        let terms: Vec<_> = guarded.try_collect()?;
+        Ok(terms.into_iter().fold(left, |left, term| binary_expr(left, op, term)))
+    }
+
+    /// DataFusion escapes only with a backslash, so a pattern with another escape character is rewritten.
+    pub fn like(&self, mut like: Like) -> Result<Expr> {
+        if let Some(escape) = like.escape_char.take().filter(|escape| *escape != '\\') {
+            let Some(Some(pattern)) = like.pattern.as_literal().and_then(ScalarValue::try_as_str) else {
+                invalid!("with ESCAPE, the pattern must be a string literal");
+            };
+            let (mut characters, mut rewritten) = (pattern.chars(), String::new());
+            while let Some(character) = characters.next() {
+                if character == escape || character == '\\' {
+                    rewritten.push('\\');
+                }
+                rewritten.push(if character == escape { characters.next().unwrap_or(escape) } else { character });
+            }
+            *like.pattern = lit(rewritten);
+        }
+        self.settle("LIKE", Expr::Like(like))
+    }
+}
+
+/// The operator that gives the same answer against a value on this `side` of the real one, with nothing between.
+fn toward(op: Operator, side: Ordering) -> Option<Operator> {
+    use Operator::{Gt, GtEq, Lt, LtEq};
+    match (side, op) {
+        (Ordering::Equal, op) => Some(op),
+        (Ordering::Less, Lt | LtEq) => Some(LtEq),
+        (Ordering::Less, Gt | GtEq) => Some(Gt),
+        (Ordering::Greater, Lt | LtEq) => Some(Lt),
+        (Ordering::Greater, Gt | GtEq) => Some(GtEq),
+        _ => None,
+    }
+}
+
+fn divides(expr: &Expr) -> bool {
+    has(expr, |node| match node {
+        Expr::ScalarFunction(call) => {
+            DIVISIONS.contains(&call.name()) && call.args.last().is_some_and(Expr::any_column_refs)
+        }
+        _ => false,
+    })
+}
+
+fn is_repeatable(expr: &Expr) -> bool {
+    !expr.is_volatile() && !has_subquery(expr) && !divides(expr)
+}
+
+fn has_subquery(expr: &Expr) -> bool {
+    has(expr, |node| {
+        matches!(node, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_) | Expr::SetComparison(_))
+    })
+}
+
+fn has(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
+    expr.exists(|node| Ok(test(node))).unwrap_or(false)
+}

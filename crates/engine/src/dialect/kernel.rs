@@ -1,0 +1,91 @@
+//! Functions of our own, whose arguments and result have been typed by the time they are called.
+
+use std::hash::{Hash, Hasher};
+
+use anylake_table::UTC;
+use arrow::array::timezone::Tz;
+use arrow::array::{ArrayRef, Datum};
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+
+use crate::Result;
+
+type Body = fn(&Call) -> Result<ArrayRef>;
+
+/// A call of `body`, which the `name` must identify.
+pub fn kernel(name: &'static str, arguments: Vec<Expr>, returns: DataType, body: Body) -> Expr {
+    let signature = Signature::any(arguments.len(), Volatility::Immutable);
+    ScalarUDF::from(Kernel { name, returns, signature, body }).call(arguments)
+}
+
+/// The arguments of a kernel, for one batch.
+pub struct Call<'a> {
+    arguments: &'a [ColumnarValue],
+    rows: usize,
+    pub returns: &'a DataType,
+    pub zone: Tz,
+}
+
+impl Call<'_> {
+    pub fn array(&self, index: usize) -> Result<ArrayRef> {
+        Ok(self.arguments[index].to_array(self.rows)?)
+    }
+
+    /// Unlike [`Call::array`], this does not repeat a constant for each row.
+    pub fn datum(&self, index: usize) -> Result<Box<dyn Datum>> {
+        Ok(match &self.arguments[index] {
+            ColumnarValue::Array(values) => Box::new(values.clone()),
+            ColumnarValue::Scalar(value) => Box::new(value.to_scalar()?),
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Kernel {
+    name: &'static str,
+    returns: DataType,
+    signature: Signature,
+    body: Body,
+}
+
+impl PartialEq for Kernel {
+    fn eq(&self, other: &Self) -> bool {
+        (self.name, &self.returns) == (other.name, &other.returns)
+    }
+}
+
+impl Eq for Kernel {}
+
+impl Hash for Kernel {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.name, &self.returns).hash(state);
+    }
+}
+
+impl ScalarUDFImpl for Kernel {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _arguments: &[DataType]) -> datafusion::error::Result<DataType> {
+        Ok(self.returns.clone())
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
+        let is_constant = call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_)));
+        let rows = if is_constant { 1 } else { call.number_rows };
+        let zone = call.config_options.execution.time_zone.as_deref().unwrap_or(UTC).parse()?;
+        let values = (self.body)(&Call { arguments: &call.args, rows, returns: &self.returns, zone })?;
+        Ok(match is_constant {
+            true => ColumnarValue::Scalar(ScalarValue::try_from_array(&values, 0)?),
+            false => ColumnarValue::Array(values),
+        })
+    }
+}

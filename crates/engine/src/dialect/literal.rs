@@ -1,0 +1,65 @@
+//! Literals.
+
+use anylake_sql::ast::{self, Value};
+use anylake_table::{invalid, unsupported};
+use arrow::compute::kernels::cast_utils::parse_interval_month_day_nano;
+use arrow::datatypes::DECIMAL128_MAX_PRECISION;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{Expr, lit};
+
+use crate::Result;
+
+pub(crate) fn value(value: &Value) -> Result<Expr> {
+    Ok(match value {
+        Value::Number(digits, is_long) => number(digits, *is_long)?,
+        Value::SingleQuotedString(text) => lit(text),
+        Value::Boolean(truth) => lit(*truth),
+        Value::Null => lit(ScalarValue::Null),
+        Value::HexStringLiteral(digits) => lit(bytes(digits)?),
+        Value::Placeholder(name) => unsupported!("parameters such as {name} are not supported"),
+        other => unsupported!("this kind of literal is not supported: {other}"),
+    })
+}
+
+/// A whole number is the first of INT, BIGINT and DECIMAL that holds it. `1.5` is a DECIMAL and `1.5e0` a DOUBLE.
+pub(crate) fn number(text: &str, is_long: bool) -> Result<Expr> {
+    let value = match (text.parse::<i32>(), text.parse::<i64>(), text.parse::<f64>()) {
+        (Ok(int), ..) if !is_long => Some(int.into()),
+        (_, Ok(long), _) => Some(long.into()),
+        _ if is_long => None,
+        (.., Ok(double)) if text.contains(['e', 'E']) => double.is_finite().then(|| double.into()),
+        _ => decimal(text),
+    };
+    match value {
+        Some(value) => Ok(Expr::Literal(value, None)),
+        None => invalid!("the number {text} is too large for its type; a DECIMAL has at most 38 digits"),
+    }
+}
+
+/// The decimal of just the precision and scale that `text` has.
+pub(super) fn decimal(text: &str) -> Option<ScalarValue> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let unscaled: i128 = format!("{whole}{fraction}").parse().ok()?;
+    let scale = u8::try_from(fraction.len()).ok()?;
+    let precision = (unscaled.unsigned_abs().checked_ilog10().unwrap_or(0) as u8 + 1).max(scale);
+    (precision <= DECIMAL128_MAX_PRECISION).then_some(ScalarValue::Decimal128(Some(unscaled), precision, scale as i8))
+}
+
+/// The parser has brought every interval to one string of amounts and units.
+pub(crate) fn interval(interval: &ast::Interval) -> Result<Expr> {
+    let text = interval.value.to_string();
+    match parse_interval_month_day_nano(text.trim_matches('\'')) {
+        Ok(value) => Ok(lit(ScalarValue::IntervalMonthDayNano(Some(value)))),
+        Err(_) => invalid!("{text} is not an interval; write one as INTERVAL 2 DAYS or INTERVAL '1 hour 30 minutes'"),
+    }
+}
+
+fn bytes(digits: &str) -> Result<Vec<u8>> {
+    let Some(mut nibbles) = digits.chars().map(|digit| digit.to_digit(16)).collect::<Option<Vec<_>>>() else {
+        invalid!("X'{digits}' holds something other than hexadecimal digits");
+    };
+    if nibbles.len() % 2 == 1 {
+        nibbles.insert(0, 0);
+    }
+    Ok(nibbles.chunks(2).map(|pair| (pair[0] * 16 + pair[1]) as u8).collect())
+}

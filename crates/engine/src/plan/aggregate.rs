@@ -1,0 +1,187 @@
+//! The stages that compute aggregates and window functions, so that later clauses can use them as columns.
+
+use std::collections::{HashMap, HashSet};
+
+use anylake_sql::ast::{self, GroupByExpr, GroupByWithModifier};
+use anylake_table::{invalid, unsupported};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema};
+use datafusion::logical_expr::utils::{find_aggregate_exprs, find_window_exprs};
+use datafusion::logical_expr::{Expr, GroupingSet, LogicalPlan, LogicalPlanBuilder};
+use itertools::Itertools;
+
+use super::scope::{Binding, Scope};
+use super::select::Clauses;
+use super::{Planner, extend};
+use crate::Result;
+use crate::dialect::same_name;
+
+/// The items of `GROUP BY`: expressions and grouping sets.
+pub struct Grouping(Vec<Expr>);
+
+impl Grouping {
+    /// Each expression once, those inside grouping sets too.
+    fn keys(&self) -> Vec<&Expr> {
+        let keys = self.0.iter().flat_map(|item| match item {
+            Expr::GroupingSet(set) => set.distinct_expr(),
+            key => vec![key],
+        });
+        keys.unique().collect()
+    }
+
+    pub fn has_column(&self, name: &str, columns: &[Binding]) -> bool {
+        columns.iter().any(|column| same_name(&column.name, name) && self.keys().contains(&&column.value))
+    }
+}
+
+/// Expressions that a plan has computed, each with the column that holds it.
+pub struct Replacements(HashMap<Expr, Column>);
+
+impl Replacements {
+    pub fn new(computed: impl IntoIterator<Item = (Expr, Column)>) -> Self {
+        Self(computed.into_iter().collect())
+    }
+
+    /// Literals stay as they are, because some functions need to see them.
+    pub fn apply(&self, expr: &mut Expr) -> Result<()> {
+        let replace = |node: Expr| match self.0.get(&node).filter(|_| node.as_literal().is_none()) {
+            Some(column) => Ok(Transformed::new(column.clone().into(), true, TreeNodeRecursion::Jump)),
+            None => Ok(Transformed::no(node)),
+        };
+        *expr = std::mem::take(expr).transform_down(replace)?.data;
+        Ok(())
+    }
+}
+
+impl Planner<'_> {
+    /// `scope` has the select list as its aliases.
+    pub(super) fn grouping(&mut self, group_by: &GroupByExpr, scope: &Scope) -> Result<Grouping> {
+        let (items, modifiers) = match group_by {
+            GroupByExpr::Expressions(items, modifiers) => {
+                (items.iter().map(|item| self.grouping_item(item, scope)).try_collect()?, modifiers)
+            }
+            GroupByExpr::All(modifiers) => {
+                let outputs = scope.aliases.iter().map(|output| output.value.clone());
+                (outputs.filter(|value| !summarises(value) && value.any_column_refs()).collect_vec(), modifiers)
+            }
+        };
+        items.iter().try_for_each(|item| refuse_in("GROUP BY", item))?;
+        Ok(Grouping(match &modifiers[..] {
+            [] => items,
+            [GroupByWithModifier::Rollup] => vec![Expr::GroupingSet(GroupingSet::Rollup(items))],
+            [GroupByWithModifier::Cube] => vec![Expr::GroupingSet(GroupingSet::Cube(items))],
+            [GroupByWithModifier::GroupingSets(sets)] => vec![self.grouping_item(sets, scope)?],
+            other => unsupported!("GROUP BY .. {} is not supported", other.iter().join(" ")),
+        }))
+    }
+
+    fn grouping_item(&mut self, item: &ast::Expr, scope: &Scope) -> Result<Expr> {
+        let mut sets = |sets: &[Vec<ast::Expr>]| -> Result<Vec<Vec<Expr>>> {
+            sets.iter().map(|set| set.iter().map(|key| self.key(key, scope.aliases, scope)).collect()).collect()
+        };
+        Ok(Expr::GroupingSet(match item {
+            ast::Expr::Rollup(keys) | ast::Expr::Cube(keys) if keys.iter().any(|key| key.len() != 1) => {
+                unsupported!("lists inside ROLLUP and CUBE are not supported; use GROUPING SETS")
+            }
+            ast::Expr::Rollup(keys) => GroupingSet::Rollup(sets(keys)?.concat()),
+            ast::Expr::Cube(keys) => GroupingSet::Cube(sets(keys)?.concat()),
+            ast::Expr::GroupingSets(keys) => GroupingSet::GroupingSets(sets(keys)?),
+            key => return self.key(key, scope.aliases, scope),
+        }))
+    }
+
+    /// Adds nothing if the query does not aggregate.
+    pub(super) fn aggregate(
+        &mut self,
+        input: LogicalPlan,
+        grouping: Grouping,
+        clauses: &mut Clauses,
+    ) -> Result<LogicalPlan> {
+        let has_aggregates = !find_aggregate_exprs(clauses.exprs().map(|expr| &*expr)).is_empty();
+        if grouping.0.is_empty() && !has_aggregates && clauses.having.is_none() {
+            return Ok(input);
+        }
+        let (input, keys) = self.compute_keys(input, grouping, clauses)?;
+        let calls = find_aggregate_exprs(clauses.exprs().map(|expr| &*expr));
+        if keys.is_empty() && calls.is_empty() {
+            invalid!("HAVING needs GROUP BY or an aggregate function; use WHERE");
+        }
+        let (named, computed) = self.name_apart(calls);
+        let plan = LogicalPlanBuilder::from(input).aggregate(keys, named)?.build()?;
+        for expr in clauses.exprs() {
+            computed.apply(expr)?;
+            if let Some(column) = missing_column(expr, plan.schema()) {
+                invalid!(
+                    "'{column}' is neither in GROUP BY nor inside an aggregate function; add it, or use any_value"
+                );
+            }
+        }
+        Ok(plan)
+    }
+
+    /// Makes a column of each key that is not one, and gives the grouping in terms of columns.
+    fn compute_keys(
+        &mut self,
+        input: LogicalPlan,
+        grouping: Grouping,
+        clauses: &mut Clauses,
+    ) -> Result<(LogicalPlan, Vec<Expr>)> {
+        let keys = grouping.keys().into_iter().filter(|key| !matches!(key, Expr::Column(_)));
+        let keys = keys.map(|key| (key.clone(), Column::new_unqualified(self.fresh_name("key")))).collect_vec();
+        let aliased = keys.iter().map(|(key, column)| key.clone().alias(&column.name)).collect_vec();
+        let input = if keys.is_empty() { input } else { extend(input, aliased)? };
+
+        let computed = Replacements::new(keys);
+        clauses.exprs().try_for_each(|expr| computed.apply(expr))?;
+        let to_column = |key: Expr| Ok(Transformed::yes(computed.0.get(&key).cloned().map_or(key, Expr::Column)));
+        let items = grouping.0.into_iter().map(|item| match item {
+            Expr::GroupingSet(_) => item.map_children(to_column),
+            key => to_column(key),
+        });
+        let items: Vec<_> = items.map_ok(|item| item.data).try_collect()?;
+        Ok((input, items.into_iter().unique().collect()))
+    }
+
+    pub(super) fn window(&mut self, input: LogicalPlan, clauses: &mut Clauses) -> Result<LogicalPlan> {
+        let (named, computed) = self.name_apart(find_window_exprs(clauses.exprs().map(|expr| &*expr)));
+        if named.is_empty() {
+            return Ok(input);
+        }
+        // Calls that differ only in a cast or a qualifier need an alias, which `window_plan` does not take.
+        let (plain, aliased): (Vec<_>, Vec<_>) = named.into_iter().partition(|call| !matches!(call, Expr::Alias(_)));
+        let plan = LogicalPlanBuilder::from(LogicalPlanBuilder::window_plan(input, plain)?);
+        let plan = aliased.into_iter().try_fold(plan, |plan, call| plan.window([call]))?;
+        clauses.exprs().try_for_each(|expr| computed.apply(expr))?;
+        Ok(plan.build()?)
+    }
+
+    /// DataFusion names a call's column after its text, without casts. A call gets an alias where that would clash.
+    fn name_apart(&mut self, calls: Vec<Expr>) -> (Vec<Expr>, Replacements) {
+        let mut taken = HashSet::new();
+        let named = calls.iter().map(|call| match taken.insert(call.schema_name().to_string()) {
+            true => call.clone(),
+            false => call.clone().alias(self.fresh_name("call")),
+        });
+        let named = named.collect_vec();
+        let columns = named.iter().map(|call| Column::new_unqualified(call.schema_name().to_string()));
+        let computed = Replacements::new(calls.into_iter().zip(columns));
+        (named, computed)
+    }
+}
+
+/// The name of a column that `expr` uses and `schema` lacks.
+pub fn missing_column<'e>(expr: &'e Expr, schema: &DFSchema) -> Option<&'e str> {
+    let missing = expr.column_refs().into_iter().filter(|column| !schema.has_column(column)).min()?;
+    missing.name.split('#').next()
+}
+
+pub fn refuse_in(clause: &str, expr: &Expr) -> Result<()> {
+    if summarises(expr) {
+        invalid!("aggregate and window functions are not allowed in {clause}");
+    }
+    Ok(())
+}
+
+fn summarises(expr: &Expr) -> bool {
+    expr.exists(|node| Ok(matches!(node, Expr::AggregateFunction(_) | Expr::WindowFunction(_)))).unwrap_or(false)
+}

@@ -1,0 +1,268 @@
+//! Calls of scalar, aggregate, window and higher-order functions.
+
+use std::sync::Arc;
+
+use anylake_sql::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
+use anylake_sql::{Name, parse_expression};
+use anylake_table::{Error, invalid, unsupported};
+use datafusion::logical_expr::expr::{
+    AggregateFunction, HigherOrderFunction, Lambda, LambdaVariable, NullTreatment, WindowFunction, WindowFunctionParams,
+};
+use datafusion::logical_expr::{
+    Expr, ExprSchemable, LambdaParametersProgress, SortExpr, ValueOrLambda, WindowFrame, WindowFunctionDefinition, lit,
+};
+use itertools::Itertools;
+
+use super::Planner;
+use super::query::sort_key;
+use super::scope::{Binding, Scope};
+use crate::Result;
+use crate::bind::positional;
+use crate::dialect::{self, Definition, same_name, suggestion};
+
+/// The qualifier with which a definition calls the function of DataFusion's that it replaces.
+const BUILT_IN: &str = "builtin";
+
+/// A call whose function is defined in SQL, while that SQL is being planned.
+pub struct Expansion {
+    arguments: Vec<Expr>,
+    /// The aggregates in the definition take these over.
+    modifiers: Modifiers,
+}
+
+impl Expansion {
+    /// `$1` is the first.
+    pub fn argument(&self, placeholder: &str) -> Result<Expr> {
+        let index = placeholder.trim_start_matches('$').parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+        index
+            .and_then(|index| self.arguments.get(index).cloned())
+            .map_or_else(|| invalid!("{placeholder} is missing"), Ok)
+    }
+}
+
+/// What may follow or surround the arguments of an aggregate or window function.
+#[derive(Clone, Default, PartialEq)]
+struct Modifiers {
+    distinct: bool,
+    filter: Option<Box<Expr>>,
+    order: Vec<SortExpr>,
+    nulls: Option<NullTreatment>,
+    window: Option<(Vec<Expr>, Vec<SortExpr>, WindowFrame)>,
+}
+
+impl Planner<'_> {
+    pub(super) fn function(&mut self, call: &ast::Function, scope: &Scope) -> Result<Expr> {
+        let written = Name::from(&call.name);
+        let name = written.last().to_lowercase();
+        let arguments = match (&call.args, &call.parameters) {
+            (FunctionArguments::None, _) if scope.resolve(&written.0).is_ok() => {
+                return self.expr(&ast::Expr::CompoundIdentifier(written.0), scope);
+            }
+            (FunctionArguments::None, _) => &[][..],
+            (FunctionArguments::List(list), FunctionArguments::None) => &list.args,
+            _ => unsupported!("this form of call is not supported: {call}"),
+        };
+        if arguments.iter().any(|argument| matches!(positional(argument), Ok(ast::Expr::Lambda(_)))) {
+            return self.higher_order(&name, arguments, scope);
+        }
+        // Inside an aggregate, a name means a column of the input before an item of the select list.
+        let is_aggregate = dialect::is_aggregate(self.state, &name);
+        let scope = &Scope { aliases_first: scope.aliases_first && !is_aggregate, ..*scope };
+        let mut modifiers = self.modifiers(call, scope)?;
+        if modifiers != Modifiers::default() && !is_aggregate {
+            invalid!(
+                "{name} is not an aggregate or window function, so it takes no DISTINCT, FILTER, ORDER BY or OVER"
+            );
+        }
+        if let (Some(expansion), true) = (scope.expansion, is_aggregate) {
+            modifiers =
+                Modifiers { nulls: modifiers.nulls.or(expansion.modifiers.nulls), ..expansion.modifiers.clone() };
+        }
+        let mut arguments = self.arguments(&name, arguments, scope)?;
+        if name == "percentile_cont" && !call.within_group.is_empty() {
+            let key = modifiers.order[0].clone();
+            arguments.insert(0, key.expr);
+            if !key.asc {
+                unsupported!("percentile_cont in descending order is not supported; ask for 1 minus the fraction");
+            }
+            modifiers.order.clear();
+        }
+        match written.parts()[..] {
+            [_] => self.defined(&name, arguments, modifiers, scope),
+            [BUILT_IN, _] if scope.expansion.is_some() => self.built_in(&name, arguments, &modifiers, scope),
+            _ => Err(Error::NotFound(format!("there is no function {written}")).into()),
+        }
+    }
+
+    /// Calls a scalar function by its name in lower case.
+    pub(super) fn apply(&mut self, name: &str, arguments: Vec<Expr>, scope: &Scope) -> Result<Expr> {
+        self.defined(name, arguments, Modifiers::default(), scope)
+    }
+
+    fn defined(&mut self, name: &str, arguments: Vec<Expr>, modifiers: Modifiers, scope: &Scope) -> Result<Expr> {
+        let dialect = self.dialect(scope.schema);
+        match dialect::definition(name, arguments.len())? {
+            Some(Definition::Sql(text)) => {
+                let expansion = Expansion { arguments, modifiers };
+                self.expr(
+                    &parse_expression(text)?,
+                    &Scope { expansion: Some(&expansion), ..Scope::new(&[], scope.schema, None) },
+                )
+            }
+            Some(Definition::Scalar(build)) => build(dialect, arguments),
+            Some(Definition::Aggregate(build)) => {
+                build(dialect, arguments, &|name, arguments| self.built_in(name, arguments, &modifiers, scope))
+            }
+            None => self.built_in(name, arguments, &modifiers, scope),
+        }
+    }
+
+    fn built_in(&self, name: &str, args: Vec<Expr>, modifiers: &Modifiers, scope: &Scope) -> Result<Expr> {
+        let dialect = self.dialect(scope.schema);
+        let (aggregate, window) = (self.state.aggregate_functions().get(name), self.state.window_functions().get(name));
+        let Modifiers { distinct, filter, order, nulls: null_treatment, window: over } = modifiers.clone();
+        let function = window.cloned().map(WindowFunctionDefinition::WindowUDF);
+        let function = function.or(aggregate.cloned().map(WindowFunctionDefinition::AggregateUDF));
+        match (function, over, aggregate) {
+            (Some(_), Some(_), _) if !order.is_empty() => {
+                unsupported!("ORDER BY inside a window function is not supported")
+            }
+            (Some(fun), Some((partition_by, order_by, window_frame)), _) => {
+                let params = WindowFunctionParams {
+                    args,
+                    partition_by,
+                    order_by,
+                    window_frame,
+                    filter,
+                    null_treatment,
+                    distinct,
+                };
+                dialect.settle(name, Expr::from(WindowFunction { fun, params }))
+            }
+            (_, None, Some(function)) => {
+                if null_treatment.is_some() && !function.supports_null_handling_clause() {
+                    invalid!("{name} takes neither IGNORE NULLS nor RESPECT NULLS");
+                }
+                let call =
+                    AggregateFunction::new_udf(Arc::clone(function), args, distinct, filter, order, null_treatment);
+                dialect.settle(name, Expr::AggregateFunction(call))
+            }
+            (Some(_), None, None) => invalid!("{name} is a window function, and needs OVER (..)"),
+            _ if self.state.scalar_functions().contains_key(name) => dialect.call(name, args),
+            _ if name.contains("explode") => invalid!("{name} must be a whole item of the select list, or in FROM"),
+            _ => {
+                let known = dialect::function_names(self.state);
+                let advice = suggestion(name, &known.iter().map(String::as_str).collect_vec(), "");
+                Err(Error::NotFound(format!("there is no function '{name}'{advice}")).into())
+            }
+        }
+    }
+
+    fn arguments(&mut self, function: &str, arguments: &[FunctionArg], scope: &Scope) -> Result<Vec<Expr>> {
+        let mut planned = Vec::new();
+        for argument in arguments {
+            let columns = match argument {
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if function == "count" => return Ok(vec![lit(1_i64)]),
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) => self.wildcard(&[], scope)?,
+                FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table)) => {
+                    self.wildcard(&Name::from(table).0, scope)?
+                }
+                single => vec![Binding::new(String::new(), self.expr(positional(single)?, scope)?)],
+            };
+            planned.extend(columns.into_iter().map(|column| column.value));
+        }
+        Ok(planned)
+    }
+
+    fn modifiers(&mut self, call: &ast::Function, scope: &Scope) -> Result<Modifiers> {
+        let mut modifiers = Modifiers {
+            distinct: false,
+            filter: call.filter.as_ref().map(|filter| self.condition(filter, scope).map(Box::new)).transpose()?,
+            order: self.order(&call.within_group, scope)?,
+            nulls: call.null_treatment.map(Into::into),
+            window: call.over.as_ref().map(|over| self.over(over, scope)).transpose()?,
+        };
+        let FunctionArguments::List(list) = &call.args else { return Ok(modifiers) };
+        modifiers.distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+        for clause in &list.clauses {
+            match clause {
+                FunctionArgumentClause::IgnoreOrRespectNulls(nulls) => modifiers.nulls = Some((*nulls).into()),
+                FunctionArgumentClause::OrderBy(order) => modifiers.order.extend(self.order(order, scope)?),
+                other => unsupported!("{other} is not supported inside a call"),
+            }
+        }
+        Ok(modifiers)
+    }
+
+    fn order(&mut self, order: &[ast::OrderByExpr], scope: &Scope) -> Result<Vec<SortExpr>> {
+        order.iter().map(|key| Ok(sort_key(self.expr(&key.expr, scope)?, &key.options))).collect()
+    }
+
+    fn over(&mut self, over: &ast::WindowType, scope: &Scope) -> Result<(Vec<Expr>, Vec<SortExpr>, WindowFrame)> {
+        let spec = match over {
+            ast::WindowType::WindowSpec(spec) => complete_window(spec, scope.windows)?,
+            ast::WindowType::NamedWindow(name) => named_window(name, scope.windows)?,
+        };
+        let mut partition = self.exprs(&spec.partition_by, scope)?;
+        partition.retain(|key| key.as_literal().is_none());
+        let mut order = self.order(&spec.order_by, scope)?;
+        let frame = match spec.window_frame {
+            Some(frame) => WindowFrame::try_from(frame)?,
+            None => WindowFrame::new((!order.is_empty()).then_some(false)),
+        };
+        frame.regularize_order_bys(&mut order)?;
+        Ok((partition, order, frame))
+    }
+
+    /// `function(array, x -> body)`
+    fn higher_order(&mut self, name: &str, arguments: &[FunctionArg], scope: &Scope) -> Result<Expr> {
+        let function = self.state.higher_order_functions().get(dialect::higher_order_name(name));
+        let (Some(function), [values, lambda]) = (function, arguments) else {
+            unsupported!("{name} does not take a lambda; transform, filter and exists take an array and one");
+        };
+        let (values, ast::Expr::Lambda(lambda)) = (self.expr(positional(values)?, scope)?, positional(lambda)?) else {
+            invalid!("{name} takes an array and then a lambda");
+        };
+        let shape = [ValueOrLambda::Value(values.to_field(scope.schema)?.1), ValueOrLambda::Lambda(None)];
+        let fields = match function.lambda_parameters(0, &shape)? {
+            LambdaParametersProgress::Complete(fields) => fields.concat(),
+            LambdaParametersProgress::Partial(_) => unsupported!("{name} is not supported"),
+        };
+        if lambda.params.len() > fields.len() {
+            unsupported!("the lambda of {name} takes at most {} parameter", fields.len());
+        }
+        let (mut parameters, mut params) = (scope.parameters.to_vec(), Vec::new());
+        for (parameter, field) in lambda.params.iter().zip(fields) {
+            let (name, own_name) = (&parameter.name.value, self.fresh_name(&parameter.name.value));
+            let field = Arc::new(field.as_ref().clone().with_name(&own_name));
+            parameters.retain(|outer| !same_name(&outer.name, name));
+            parameters.push(Binding::new(
+                name.clone(),
+                Expr::LambdaVariable(LambdaVariable::new(own_name.clone(), Some(field))),
+            ));
+            params.push(own_name);
+        }
+        let body = Box::new(self.expr(&lambda.body, &Scope { parameters: &parameters, ..*scope })?);
+        let call = HigherOrderFunction::new(Arc::clone(function), vec![values, Expr::Lambda(Lambda { params, body })]);
+        self.dialect(scope.schema).settle(name, Expr::HigherOrderFunction(call))
+    }
+}
+
+/// A window of the `WINDOW` clause, which may build on those before it.
+fn named_window(name: &ast::Ident, windows: &[ast::NamedWindowDefinition]) -> Result<ast::WindowSpec> {
+    let Some(position) = windows.iter().position(|window| same_name(&window.0.value, &name.value)) else {
+        invalid!("there is no window {name}; define it in a WINDOW clause");
+    };
+    match &windows[position].1 {
+        ast::NamedWindowExpr::NamedWindow(other) => named_window(other, &windows[..position]),
+        ast::NamedWindowExpr::WindowSpec(spec) => complete_window(spec, &windows[..position]),
+    }
+}
+
+fn complete_window(spec: &ast::WindowSpec, windows: &[ast::NamedWindowDefinition]) -> Result<ast::WindowSpec> {
+    let Some(name) = &spec.window_name else { return Ok(spec.clone()) };
+    let mut whole = named_window(name, windows)?;
+    whole.partition_by.extend(spec.partition_by.iter().cloned());
+    whole.order_by.extend(spec.order_by.iter().cloned());
+    Ok(ast::WindowSpec { window_frame: spec.window_frame.clone().or(whole.window_frame), ..whole })
+}

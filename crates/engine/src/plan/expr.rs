@@ -1,0 +1,302 @@
+//! Expressions. This reads their syntax; `dialect` gives them their meaning.
+
+use anylake_sql::ast::{self, BinaryOperator, Spanned, UnaryOperator};
+use anylake_sql::{Position, parse_type};
+use anylake_table::{invalid, unsupported};
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::expr::SetQuantifier;
+use datafusion::logical_expr::{Case, Expr, Operator, lit};
+
+use super::Planner;
+use super::scope::Scope;
+use super::select::name_of;
+use crate::dialect::{Dialect, literal};
+use crate::{Error, Result};
+
+impl Planner<'_> {
+    pub(super) fn expr(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
+        self.any_expr(expr, scope).map_err(|error| place(error, expr, scope))
+    }
+
+    /// An expression that keeps the rows for which it is true.
+    pub(super) fn condition(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
+        let planned = self.test(expr, scope)?;
+        self.dialect(scope.schema).boolean(planned).map_err(|error| place(error, expr, scope))
+    }
+
+    /// An expression in a place where null and false are as good as each other.
+    pub(super) fn test(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
+        match expr {
+            ast::Expr::Nested(inner) => self.test(inner, scope),
+            ast::Expr::BinaryOp { left, op: op @ (BinaryOperator::And | BinaryOperator::Or), right } => {
+                let (left, right) = (self.condition(left, scope)?, self.condition(right, scope)?);
+                self.dialect(scope.schema).connect(left, operator(op)?, right)
+            }
+            ast::Expr::InSubquery { expr, subquery, negated } if let ast::Expr::Tuple(row) = &**expr => {
+                self.row_in_subquery(row, subquery, *negated, scope)
+            }
+            other => self.expr(other, scope),
+        }
+    }
+
+    pub(super) fn exprs<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e ast::Expr>,
+        scope: &Scope,
+    ) -> Result<Vec<Expr>> {
+        exprs.into_iter().map(|expr| self.expr(expr, scope)).collect()
+    }
+
+    fn any_expr(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
+        use ast::Expr::*;
+        let dialect = self.dialect(scope.schema);
+        match expr {
+            Identifier(name) => column(std::slice::from_ref(name), scope, dialect),
+            CompoundIdentifier(path) => column(path, scope, dialect),
+            CompoundFieldAccess { root, access_chain } => self.access(root, access_chain, scope),
+            Nested(inner) => self.expr(inner, scope),
+            Value(value) => match (&value.value, scope.expansion) {
+                (ast::Value::Placeholder(name), Some(expansion)) => expansion.argument(name),
+                (value, _) => literal::value(value),
+            },
+            Interval(interval) => literal::interval(interval),
+            TypedString(typed) => cast(literal::value(&typed.value.value)?, &typed.data_type, false, dialect),
+            Cast { kind, expr, data_type, format: None, array: false } => {
+                let is_try = matches!(kind, ast::CastKind::TryCast | ast::CastKind::SafeCast);
+                cast(self.expr(expr, scope)?, data_type, is_try, dialect)
+            }
+            UnaryOp { op, expr } => self.unary(*op, expr, scope),
+            BinaryOp { left, op, right } => self.binary(left, op, right, scope),
+            Case { operand, conditions, else_result, .. } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref(), scope)
+            }
+            Function(function) => self.function(function, scope),
+            Subquery(query) => self.scalar_subquery(query, scope),
+            Tuple(values) => self.structure(values, scope),
+            Struct { values, fields } if fields.is_empty() => self.structure(values, scope),
+            other => match special_call(other) {
+                Some((name, arguments)) => {
+                    let arguments = self.exprs(&arguments, scope)?;
+                    self.apply(name, arguments, scope)
+                }
+                None => self.predicate(other, scope),
+            },
+        }
+    }
+
+    fn predicate(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
+        use ast::Expr::*;
+        let dialect = self.dialect(scope.schema);
+        let mut plan = |expr: &ast::Expr| self.expr(expr, scope);
+        let negate_if = |negated: bool, test: Expr| if negated { !test } else { test };
+        Ok(match expr {
+            IsNull(value) | IsUnknown(value) => plan(value)?.is_null(),
+            IsNotNull(value) | IsNotUnknown(value) => plan(value)?.is_not_null(),
+            IsTrue(value) => dialect.boolean(plan(value)?)?.is_true(),
+            IsNotTrue(value) => dialect.boolean(plan(value)?)?.is_not_true(),
+            IsFalse(value) => dialect.boolean(plan(value)?)?.is_false(),
+            IsNotFalse(value) => dialect.boolean(plan(value)?)?.is_not_false(),
+            IsDistinctFrom(left, right) => dialect.compare(plan(left)?, Operator::IsDistinctFrom, plan(right)?)?,
+            IsNotDistinctFrom(left, right) => {
+                dialect.compare(plan(left)?, Operator::IsNotDistinctFrom, plan(right)?)?
+            }
+            Between { expr, negated, low, high } => {
+                let value = plan(expr)?;
+                let above = dialect.compare(value.clone(), Operator::GtEq, plan(low)?)?;
+                negate_if(*negated, above.and(dialect.compare(value, Operator::LtEq, plan(high)?)?))
+            }
+            InList { expr, list, negated } => {
+                dialect.in_list(plan(expr)?, list.iter().map(plan).collect::<Result<_>>()?, *negated)?
+            }
+            Like { negated, any: false, expr: text, pattern, escape_char }
+            | ILike { negated, any: false, expr: text, pattern, escape_char } => {
+                let escape = escape_char.as_ref().map(escape_character).transpose()?;
+                let (text, pattern) = (Box::new(dialect.text(plan(text)?)?), Box::new(dialect.text(plan(pattern)?)?));
+                dialect.like(datafusion::logical_expr::Like::new(
+                    *negated,
+                    text,
+                    pattern,
+                    escape,
+                    matches!(expr, ILike { .. }),
+                ))?
+            }
+            RLike { negated, expr, pattern, .. } => {
+                negate_if(*negated, dialect.call("regexp_like", vec![dialect.text(plan(expr)?)?, plan(pattern)?])?)
+            }
+            Exists { subquery, negated } => self.exists(subquery, *negated, scope)?,
+            InSubquery { expr, subquery, negated } => self.in_subquery(expr, subquery, *negated, scope)?,
+            AnyOp { left, compare_op, right, .. } => {
+                self.quantified(left, operator(compare_op)?, SetQuantifier::Any, right, scope)?
+            }
+            AllOp { left, compare_op, right } => {
+                self.quantified(left, operator(compare_op)?, SetQuantifier::All, right, scope)?
+            }
+            AtTimeZone { .. } => unsupported!("AT TIME ZONE is not supported; use from_utc_timestamp or SET TIME ZONE"),
+            other => unsupported!("this kind of expression is not supported: {other}"),
+        })
+    }
+
+    fn unary(&mut self, op: UnaryOperator, operand: &ast::Expr, scope: &Scope) -> Result<Expr> {
+        let dialect = self.dialect(scope.schema);
+        match (op, operand) {
+            // The sign is part of the literal, or the least INT would be a BIGINT.
+            (UnaryOperator::Minus, ast::Expr::Value(value)) if let ast::Value::Number(digits, long) = &value.value => {
+                literal::number(&format!("-{digits}"), *long)
+            }
+            (UnaryOperator::Minus, _) => dialect.negate(self.expr(operand, scope)?),
+            (UnaryOperator::Plus, _) => self.expr(operand, scope),
+            (UnaryOperator::Not | UnaryOperator::BangNot, _) => Ok(!dialect.boolean(self.expr(operand, scope)?)?),
+            (UnaryOperator::BitwiseNot, _) => dialect.call("bitwise_not", vec![self.expr(operand, scope)?]),
+            (other, _) => unsupported!("the operator {other} is not supported"),
+        }
+    }
+
+    fn binary(&mut self, left: &ast::Expr, op: &BinaryOperator, right: &ast::Expr, scope: &Scope) -> Result<Expr> {
+        use Operator::*;
+        let (left, right, dialect) = (self.expr(left, scope)?, self.expr(right, scope)?, self.dialect(scope.schema));
+        match operator(op)? {
+            op @ (And | Or) => dialect.connect(dialect.boolean(left)?, op, dialect.boolean(right)?),
+            op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq | IsNotDistinctFrom) => dialect.compare(left, op, right),
+            StringConcat => self.apply("concat", vec![left, right], scope),
+            op => dialect.arithmetic(left, op, right),
+        }
+    }
+
+    fn case(
+        &mut self,
+        operand: Option<&ast::Expr>,
+        branches: &[ast::CaseWhen],
+        otherwise: Option<&ast::Expr>,
+        scope: &Scope,
+    ) -> Result<Expr> {
+        let dialect = self.dialect(scope.schema);
+        let tests = self.exprs(branches.iter().map(|branch| &branch.condition).chain(operand), scope)?;
+        let mut tests = match operand {
+            Some(_) => dialect.unify(tests)?,
+            None => tests.into_iter().map(|test| dialect.boolean(test)).collect::<Result<_>>()?,
+        };
+        let mut results =
+            dialect.unify(self.exprs(branches.iter().map(|branch| &branch.result).chain(otherwise), scope)?)?;
+        let (operand, otherwise) = (operand.and_then(|_| tests.pop()), otherwise.and_then(|_| results.pop()));
+        let branches = tests.into_iter().map(Box::new).zip(results.into_iter().map(Box::new)).collect();
+        Ok(Expr::Case(Case::new(operand.map(Box::new), branches, otherwise.map(Box::new))))
+    }
+
+    /// `root.field[index].field`
+    fn access(&mut self, root: &ast::Expr, chain: &[ast::AccessExpr], scope: &Scope) -> Result<Expr> {
+        let dialect = self.dialect(scope.schema);
+        let name = |step: &ast::AccessExpr| match step {
+            ast::AccessExpr::Dot(ast::Expr::Identifier(name)) => Some(name.clone()),
+            _ => None,
+        };
+        let (root, rest) = match root {
+            ast::Expr::Identifier(first) => {
+                let path: Vec<_> = [first.clone()].into_iter().chain(chain.iter().map_while(name)).collect();
+                (column(&path, scope, dialect)?, &chain[path.len() - 1..])
+            }
+            other => (self.expr(other, scope)?, chain),
+        };
+        rest.iter().try_fold(root, |value, step| match (step, name(step)) {
+            (_, Some(name)) => dialect.field(value, &name.value),
+            (ast::AccessExpr::Subscript(ast::Subscript::Index { index }), _) => {
+                dialect.subscript(value, self.expr(index, scope)?)
+            }
+            _ => unsupported!("{step} is not supported; for part of an array, use slice"),
+        })
+    }
+
+    /// `struct(a, b AS c, 1)`, whose fields are `a`, `c` and `col3`.
+    fn structure(&mut self, values: &[ast::Expr], scope: &Scope) -> Result<Expr> {
+        let mut arguments = Vec::new();
+        for (number, value) in (1..).zip(values) {
+            let (name, value) = match value {
+                ast::Expr::Named { expr, name } => (name.value.clone(), &**expr),
+                ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_) => (name_of(value, scope), value),
+                _ => (format!("col{number}"), value),
+            };
+            arguments.extend([lit(name), self.expr(value, scope)?]);
+        }
+        self.apply("named_struct", arguments, scope)
+    }
+}
+
+/// Points an error at `expr`, unless that is part of a function's definition rather than of the statement.
+fn place(error: Error, expr: &ast::Expr, scope: &Scope) -> Error {
+    match error {
+        Error::At { .. } => error,
+        _ if scope.expansion.is_some() => error,
+        _ => error.at(Position::of(expr.span().start)),
+    }
+}
+
+fn column(path: &[ast::Ident], scope: &Scope, dialect: Dialect) -> Result<Expr> {
+    let (column, fields) = scope.resolve(path)?;
+    fields.iter().try_fold(column.value, |value, field| dialect.field(value, &field.value))
+}
+
+fn cast(value: Expr, written: &ast::DataType, is_try: bool, dialect: Dialect) -> Result<Expr> {
+    let to: DataType = parse_type(&written.to_string())?.to_arrow(dialect.zone());
+    if is_try { dialect.try_cast(value, &to) } else { dialect.cast(value, &to) }
+}
+
+/// The function and the arguments behind a call that has syntax of its own.
+fn special_call(expr: &ast::Expr) -> Option<(&'static str, Vec<ast::Expr>)> {
+    use ast::Expr::*;
+    let list = |parts: &[Option<&ast::Expr>]| parts.iter().flatten().map(|part| (*part).clone()).collect();
+    Some(match expr {
+        Array(array) => ("array", array.elem.clone()),
+        Extract { field, expr, .. } => {
+            let field = field.to_string().trim_matches('\'').to_string();
+            ("date_part", vec![ast::Expr::value(ast::Value::SingleQuotedString(field)), (**expr).clone()])
+        }
+        Position { expr, r#in } => ("position", list(&[Some(expr), Some(r#in)])),
+        Substring { expr, substring_from: Some(from), substring_for, .. } => {
+            ("substring", list(&[Some(expr), Some(from), substring_for.as_deref()]))
+        }
+        Overlay { expr, overlay_what, overlay_from, overlay_for } => {
+            ("overlay", list(&[Some(expr), Some(overlay_what), Some(overlay_from), overlay_for.as_deref()]))
+        }
+        Trim { expr, trim_where, trim_what, trim_characters: None } => {
+            let (name, text, characters) = (trim_where.as_ref(), Some(&**expr), trim_what.as_deref());
+            match name {
+                Some(ast::TrimWhereField::Leading) => ("ltrim", list(&[characters, text])),
+                Some(ast::TrimWhereField::Trailing) => ("rtrim", list(&[characters, text])),
+                _ => ("btrim", list(&[text, characters])),
+            }
+        }
+        _ => return None,
+    })
+}
+
+fn escape_character(escape: &ast::ValueWithSpan) -> Result<char> {
+    match literal::value(&escape.value)?.as_literal().and_then(ScalarValue::try_as_str).flatten().map(str::parse) {
+        Some(Ok(character)) => Ok(character),
+        _ => invalid!("ESCAPE takes one character, not {escape}"),
+    }
+}
+
+fn operator(op: &BinaryOperator) -> Result<Operator> {
+    Ok(match op {
+        BinaryOperator::And => Operator::And,
+        BinaryOperator::Or => Operator::Or,
+        BinaryOperator::Eq => Operator::Eq,
+        BinaryOperator::NotEq => Operator::NotEq,
+        BinaryOperator::Lt => Operator::Lt,
+        BinaryOperator::LtEq => Operator::LtEq,
+        BinaryOperator::Gt => Operator::Gt,
+        BinaryOperator::GtEq => Operator::GtEq,
+        BinaryOperator::Spaceship => Operator::IsNotDistinctFrom,
+        BinaryOperator::Plus => Operator::Plus,
+        BinaryOperator::Minus => Operator::Minus,
+        BinaryOperator::Multiply => Operator::Multiply,
+        BinaryOperator::Divide => Operator::Divide,
+        BinaryOperator::MyIntegerDivide => Operator::IntegerDivide,
+        BinaryOperator::Modulo => Operator::Modulo,
+        BinaryOperator::BitwiseAnd => Operator::BitwiseAnd,
+        BinaryOperator::BitwiseOr => Operator::BitwiseOr,
+        BinaryOperator::BitwiseXor => Operator::BitwiseXor,
+        BinaryOperator::StringConcat => Operator::StringConcat,
+        other => unsupported!("the operator {other} is not supported"),
+    })
+}

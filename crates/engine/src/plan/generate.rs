@@ -1,0 +1,128 @@
+//! `explode` and its kin, which turn one row into many.
+
+use anylake_sql::{Name, ast};
+use anylake_table::invalid;
+use arrow::datatypes::DataType;
+use datafusion::common::{Column, NullHandling, UnnestOptions};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+
+use super::scope::{Binding, Outer, Relation, Scope};
+use super::{Planner, extend};
+use crate::Result;
+use crate::bind::positional;
+use crate::dialect::type_name;
+
+/// Arrays of equal length, whose elements become the new rows.
+pub struct Generator {
+    pub arrays: Vec<Binding>,
+    /// Whether an empty or null array gives a row of nulls, rather than no row.
+    pub is_outer: bool,
+}
+
+impl Generator {
+    /// Renames the columns, if there are `names`.
+    pub fn named(mut self, names: &[ast::Ident]) -> Result<Self> {
+        if !names.is_empty() && names.len() != self.arrays.len() {
+            invalid!("{} names are given for the {} columns of a generator", names.len(), self.arrays.len());
+        }
+        for (array, name) in self.arrays.iter_mut().zip(names) {
+            array.name = name.value.clone();
+        }
+        Ok(self)
+    }
+}
+
+impl Planner<'_> {
+    /// `None` if the function is not a generator.
+    pub(super) fn generator(
+        &mut self,
+        name: &Name,
+        arguments: &[ast::FunctionArg],
+        scope: &Scope,
+    ) -> Result<Option<Generator>> {
+        let function = name.last().to_lowercase();
+        let kind = function.strip_suffix("_outer").unwrap_or(&function);
+        if !matches!(kind, "explode" | "posexplode") {
+            return Ok(None);
+        }
+        let [argument] = arguments else { invalid!("{function} takes one array or map") };
+        let (value, dialect) = (self.expr(positional(argument)?, scope)?, self.dialect(scope.schema));
+        let mut arrays = match dialect.type_of(&value)? {
+            DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..) => vec![("col", value)],
+            DataType::Map(..) => {
+                vec![
+                    ("key", dialect.call("map_keys", vec![value.clone()])?),
+                    ("value", dialect.call("map_values", vec![value])?),
+                ]
+            }
+            other => invalid!("{function} takes an array or a map, not {}", type_name(&other)),
+        };
+        if kind == "posexplode" {
+            arrays.insert(0, ("pos", dialect.positions(arrays[0].1.clone())?));
+        }
+        let arrays = arrays.into_iter().map(|(name, array)| Binding::new(name.to_string(), array)).collect();
+        Ok(Some(Generator { arrays, is_outer: kind != function }))
+    }
+
+    pub(super) fn require_generator(
+        &mut self,
+        name: &Name,
+        arguments: &[ast::FunctionArg],
+        scope: &Scope,
+    ) -> Result<Generator> {
+        match self.generator(name, arguments, scope)? {
+            Some(generator) => Ok(generator),
+            None => invalid!("only explode and posexplode can follow LATERAL, not {name}"),
+        }
+    }
+
+    pub(super) fn lateral_view(&mut self, input: Relation, view: &ast::LateralView, outer: Outer) -> Result<Relation> {
+        let Some((name, arguments)) = plain_call(&view.lateral_view) else {
+            invalid!("LATERAL VIEW takes a call such as explode(a), not {}", view.lateral_view);
+        };
+        let mut generator = self.require_generator(&name, arguments, &input.scope(outer))?;
+        generator.is_outer |= view.outer;
+        self.generate(
+            input,
+            generator.named(&view.lateral_col_alias)?,
+            Some(Name::from(&view.lateral_view_name).last()),
+        )
+    }
+
+    /// Adds the generator's columns to `input`, under the qualifier `table`.
+    pub(super) fn generate(&mut self, input: Relation, generator: Generator, table: Option<&str>) -> Result<Relation> {
+        let Relation { plan, mut columns } = input;
+        let (mut arrays, mut generated) = (Vec::new(), Vec::new());
+        for array in generator.arrays {
+            let column = Column::new_unqualified(self.fresh_name(&array.name));
+            arrays.push(array.value.alias(&column.name));
+            columns.push(Binding {
+                table: Vec::from_iter(table.map(String::from)),
+                value: column.clone().into(),
+                ..array
+            });
+            generated.push(column);
+        }
+        Ok(Relation { plan: unnest(extend(plan, arrays)?, generated, generator.is_outer)?, columns })
+    }
+}
+
+pub fn unnest(plan: LogicalPlan, arrays: Vec<Column>, is_outer: bool) -> Result<LogicalPlan> {
+    let nulls = if is_outer { NullHandling::PreserveAndExpandEmpty } else { NullHandling::Drop };
+    let options = UnnestOptions::new().with_null_handling(nulls);
+    Ok(LogicalPlanBuilder::from(plan).unnest_columns_with_options(arrays, options)?.build()?)
+}
+
+/// The name and the arguments of a call that has nothing else.
+pub fn plain_call(expr: &ast::Expr) -> Option<(Name, &[ast::FunctionArg])> {
+    match expr {
+        ast::Expr::Function(ast::Function {
+            name,
+            args: ast::FunctionArguments::List(list),
+            filter: None,
+            over: None,
+            ..
+        }) if list.duplicate_treatment.is_none() && list.clauses.is_empty() => Some((name.into(), &list.args)),
+        _ => None,
+    }
+}

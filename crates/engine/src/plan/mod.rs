@@ -1,0 +1,119 @@
+//! Planning: from a query's syntax tree to a DataFusion plan, without I/O.
+//!
+//! DataFusion's own SQL planner matches names by case, cannot hide a column from `*`, and settles types only after the
+//! plan is built, by other rules than Spark's. This one resolves each name against a [`scope::Scope`] and has
+//! `dialect` type each expression as it is built, so a plan's schema is final from the start.
+
+mod aggregate;
+mod call;
+mod expr;
+mod from;
+mod generate;
+mod query;
+mod scope;
+mod select;
+mod set;
+mod subquery;
+
+use std::collections::HashSet;
+
+use anylake_sql::ast;
+use datafusion::common::{DFSchema, TableReference};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
+use itertools::Itertools;
+
+use self::scope::{Binding, Reach, Relation, Scope};
+use crate::Result;
+use crate::bind::{NamedTable, Sources};
+use crate::dialect::Dialect;
+
+/// Plans one piece of SQL, whose tables have been loaded.
+pub(crate) struct Planner<'a> {
+    state: &'a SessionState,
+    sources: Sources,
+    /// The tables that the plans so far read.
+    pub read: Vec<NamedTable>,
+    /// The common tables in scope, innermost last.
+    common_tables: Vec<(String, Relation)>,
+    /// No two relations get the same qualifier, and no two computed columns the same name, so that the optimiser can
+    /// move any column anywhere.
+    qualifiers: HashSet<String>,
+    names_made: usize,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(state: &'a SessionState, sources: Sources) -> Self {
+        Self { state, sources, read: Vec::new(), common_tables: Vec::new(), qualifiers: HashSet::new(), names_made: 0 }
+    }
+
+    pub fn plan_query(&mut self, query: &ast::Query) -> Result<LogicalPlan> {
+        let Relation { plan, columns } = self.query(query, None)?;
+        let counts = columns.iter().counts_by(|column| column.name.clone());
+        let named = columns.into_iter().enumerate().map(|(position, column)| {
+            // A plan's columns may share a name only if their qualifiers differ.
+            let qualifier = (counts[&column.name] > 1).then(|| TableReference::bare(format!("#{position}")));
+            column.value.alias_qualified(qualifier, column.name)
+        });
+        project(plan, named.collect())
+    }
+
+    /// The plan, with its columns qualified as SQL would qualify them, and how many of the last are hidden.
+    pub fn plan_table(&mut self, table: &ast::TableFactor) -> Result<(LogicalPlan, usize)> {
+        let Relation { plan, columns } = self.table_factor(table, None)?;
+        let (shown, hidden): (Vec<_>, Vec<_>) = columns.into_iter().partition(|column| column.reach == Reach::All);
+        let hidden_count = hidden.len();
+        let named = shown.into_iter().chain(hidden).map(|Binding { table, name, value, .. }| {
+            let qualifier = table.last().map(|table| TableReference::bare(table.as_str()));
+            match value {
+                Expr::Column(column) if column.relation == qualifier && column.name == name => Expr::Column(column),
+                value => value.alias_qualified(qualifier, name),
+            }
+        });
+        Ok((project(plan, named.collect())?, hidden_count))
+    }
+
+    pub fn plan_expression(&mut self, expr: &ast::Expr, schema: &DFSchema) -> Result<Expr> {
+        let columns = Binding::all_of(schema);
+        self.qualifiers.extend(columns.iter().filter_map(|column| column.table.last().cloned()));
+        let planned = self.test(expr, &Scope::new(&columns, schema, None))?;
+        aggregate::refuse_in("this place", &planned)?;
+        Ok(planned)
+    }
+
+    fn dialect<'b>(&self, schema: &'b DFSchema) -> Dialect<'b>
+    where
+        'a: 'b,
+    {
+        Dialect::new(self.state, schema)
+    }
+
+    fn fresh_qualifier(&mut self, wanted: &str) -> TableReference {
+        let qualifier = if self.qualifiers.contains(wanted) { self.fresh_name(wanted) } else { wanted.to_string() };
+        self.qualifiers.insert(qualifier.clone());
+        TableReference::bare(qualifier)
+    }
+
+    fn fresh_name(&mut self, wanted: &str) -> String {
+        self.names_made += 1;
+        format!("{}#{}", wanted.chars().take(32).collect::<String>(), self.names_made)
+    }
+}
+
+/// A projection of expressions that are resolved already, which spares DataFusion's search for each column.
+fn project(input: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Projection(Projection::try_new(exprs, input.into())?))
+}
+
+/// Every column of `input`, and then `more`.
+fn extend(input: LogicalPlan, more: Vec<Expr>) -> Result<LogicalPlan> {
+    let exprs = input.schema().columns().into_iter().map(Expr::Column).chain(more).collect();
+    project(input, exprs)
+}
+
+fn filter(input: LogicalPlan, condition: Option<Expr>) -> Result<LogicalPlan> {
+    match condition {
+        Some(condition) => Ok(LogicalPlanBuilder::from(input).filter(condition)?.build()?),
+        None => Ok(input),
+    }
+}

@@ -1,0 +1,171 @@
+//! The names that an expression can see, and what each stands for.
+
+use anylake_sql::ast::{Ident, NamedWindowDefinition};
+use anylake_table::{Error, invalid};
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{DFSchema, ExprSchema};
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use itertools::Itertools;
+
+use super::call::Expansion;
+use crate::Result;
+use crate::dialect::{same_name, suggestion};
+
+/// A plan, with its columns as SQL sees them.
+#[derive(Clone, Debug)]
+pub struct Relation {
+    pub plan: LogicalPlan,
+    pub columns: Vec<Binding>,
+}
+
+impl Relation {
+    /// Gives the plan's first columns these names.
+    pub fn named(plan: LogicalPlan, names: impl IntoIterator<Item = String>) -> Self {
+        let columns = names.into_iter().zip(plan.schema().columns());
+        Self { columns: columns.map(|(name, column)| Binding::new(name, column.into())).collect(), plan }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.columns.iter().map(|column| column.name.clone()).collect()
+    }
+
+    pub fn scope<'a>(&'a self, outer: Outer<'a>) -> Scope<'a> {
+        Scope::new(&self.columns, self.plan.schema(), outer)
+    }
+}
+
+/// A name, and the expression over a plan's columns that it stands for.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    /// Any tail of these parts may qualify the name.
+    pub table: Vec<String>,
+    pub name: String,
+    pub value: Expr,
+    pub reach: Reach,
+}
+
+/// The ways in which a column can be selected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    All,
+    /// Not by `*`: a system column.
+    ByName,
+    /// Only as `t.c` or `t.*`: one side's copy of a `USING` column.
+    Qualified,
+}
+
+impl Binding {
+    pub fn new(name: String, value: Expr) -> Self {
+        Self { table: Vec::new(), name, value, reach: Reach::All }
+    }
+
+    pub fn all_of(schema: &DFSchema) -> Vec<Self> {
+        let bind = |column: datafusion::common::Column| Self {
+            table: column.relation.as_ref().map(|table| table.to_vec()).unwrap_or_default(),
+            ..Self::new(column.name.clone(), column.into())
+        };
+        schema.columns().into_iter().map(bind).collect()
+    }
+
+    pub fn is_in(&self, table: &[Ident]) -> bool {
+        let is_tail = table.iter().rev().zip(self.table.iter().rev()).all(|(part, own)| same_name(&part.value, own));
+        if table.is_empty() { self.reach != Reach::Qualified } else { is_tail && table.len() <= self.table.len() }
+    }
+}
+
+/// The scope of the query that a subquery is in.
+pub type Outer<'a> = Option<&'a Scope<'a>>;
+
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub schema: &'a DFSchema,
+    /// Names that hide the columns: the parameters of lambdas.
+    pub parameters: &'a [Binding],
+    /// The items of the select list, where a clause can see them.
+    pub aliases: &'a [Binding],
+    pub aliases_first: bool,
+    pub columns: &'a [Binding],
+    pub outer: Outer<'a>,
+    pub windows: &'a [NamedWindowDefinition],
+    /// Set within the definition of a function.
+    pub expansion: Option<&'a Expansion>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(columns: &'a [Binding], schema: &'a DFSchema, outer: Outer<'a>) -> Self {
+        Self {
+            schema,
+            parameters: &[],
+            aliases: &[],
+            aliases_first: false,
+            columns,
+            outer,
+            windows: &[],
+            expansion: None,
+        }
+    }
+
+    /// The column that a dotted name begins with, and the parts that are left, which name fields inside it.
+    pub fn resolve<'p>(&self, path: &'p [Ident]) -> Result<(Binding, &'p [Ident])> {
+        self.search(path)?.ok_or_else(|| {
+            let visible = self.columns.iter().chain(self.aliases).filter(|column| column.reach != Reach::ByName);
+            let names = visible.map(|column| column.name.as_str()).unique().collect_vec();
+            let name = path.iter().map(|part| &part.value).join(".");
+            let advice = match path {
+                [only] if only.quote_style == Some('"') => "; a string takes single quotes".to_string(),
+                [table, _] if !self.columns.iter().any(|column| column.is_in(&path[..1])) => {
+                    format!("; nothing here is called '{}'", table.value)
+                }
+                _ => suggestion(path.last().map_or("", |part| &part.value), &names, "columns"),
+            };
+            Error::NotFound(format!("there is no column '{name}'{advice}")).into()
+        })
+    }
+
+    fn search<'p>(&self, path: &'p [Ident]) -> Result<Option<(Binding, &'p [Ident])>> {
+        let order = match self.aliases_first {
+            true => [(self.parameters, false), (self.aliases, true), (self.columns, false)],
+            false => [(self.parameters, false), (self.columns, false), (self.aliases, true)],
+        };
+        for (bindings, are_aliases) in order {
+            for split in (0..path.len()).rev() {
+                let Some(found) = find(bindings, &path[..split], &path[split].value)? else { continue };
+                if are_aliases && !self.aliases_first && found.value.is_volatile() {
+                    invalid!("'{}' is random, so it cannot be used again here; select it in a subquery", found.name);
+                }
+                return Ok(Some((found.clone(), &path[split + 1..])));
+            }
+        }
+        let Some(outer) = self.outer else { return Ok(None) };
+        let Some((found, fields)) = Scope { aliases: &[], ..*outer }.search(path)? else { return Ok(None) };
+        Ok(Some((Binding { value: from_outside(found.value, outer.schema)?, ..found }, fields)))
+    }
+}
+
+/// The one binding with this name. Case counts only where it tells two columns of one table apart.
+pub fn find<'b>(bindings: &'b [Binding], table: &[Ident], name: &str) -> Result<Option<&'b Binding>> {
+    let mut found =
+        bindings.iter().filter(|binding| same_name(&binding.name, name) && binding.is_in(table)).collect_vec();
+    if found.iter().any(|binding| binding.reach != Reach::ByName) {
+        found.retain(|binding| binding.reach != Reach::ByName);
+    }
+    if found.iter().map(|binding| &binding.table).all_equal() && found.iter().any(|binding| binding.name == name) {
+        found.retain(|binding| binding.name == name);
+    }
+    if !found.iter().map(|binding| &binding.value).all_equal() {
+        let mut spellings = found.iter().map(|one| one.table.last().into_iter().chain([&one.name]).join("."));
+        invalid!("'{name}' is ambiguous: it could be {}", spellings.join(" or "));
+    }
+    Ok(found.pop())
+}
+
+/// `value`, an expression over `schema`, as a subquery refers to it.
+pub fn from_outside(value: Expr, schema: &DFSchema) -> Result<Expr> {
+    let rewritten = value.transform_up(|expr| match expr {
+        Expr::Column(column) => {
+            Ok(Transformed::yes(Expr::OuterReferenceColumn(schema.field_from_column(&column)?.clone(), column)))
+        }
+        other => Ok(Transformed::no(other)),
+    });
+    Ok(rewritten?.data)
+}
