@@ -1,0 +1,7 @@
+//! What SQL cannot reach: interleavings, lost replies, and files as other writers leave them.
+
+mod commits;
+mod logs;
+mod reading;
+mod services;
+mod table;
