@@ -43,6 +43,7 @@ pub(crate) mod key {
 }
 
 pub(crate) const MERGE_ON_READ: &str = "MERGE_ON_READ";
+pub(crate) const DEFAULT_FILE_SIZE: u64 = 120 << 20;
 const FILE: &str = "hoodie.properties";
 const BACKUP: &str = "hoodie.properties.backup";
 
@@ -201,6 +202,10 @@ impl Config {
     /// Whether files hold values in their meta columns.
     pub fn has_meta_fields(&self) -> bool {
         self.flag(key::META_FIELDS, true)
+    }
+
+    pub fn target_file_size(&self) -> Result<u64> {
+        self.number(key::FILE_SIZE, DEFAULT_FILE_SIZE)
     }
 
     pub fn ordering_fields(&self) -> Vec<&str> {

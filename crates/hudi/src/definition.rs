@@ -2,9 +2,10 @@
 
 use anylake_table::{Field, FieldId, Metadata, Protocol, RecordKey, Result, Schema, Version};
 
-use crate::config::{Config, key};
+use crate::config::{Config, MergeMode, key};
 use crate::options;
 use crate::partitioning::Partitioning;
+use crate::schema::wall_clocks::WallClocks;
 use crate::schema::{avro, is_meta_column, meta_columns, with_meta_columns};
 
 #[derive(Clone, Debug)]
@@ -42,7 +43,8 @@ impl Definition {
     fn record_key(&self) -> Option<RecordKey> {
         let names = self.config.list(key::RECORD_KEY);
         let fields: Vec<FieldId> = names.iter().map(|name| Some(self.field(name)?.id)).collect::<Option<_>>()?;
-        (!fields.is_empty()).then(|| RecordKey { fields, ordering: self.ordering() })
+        let later_write_wins = self.config.merge_mode() == Ok(MergeMode::CommitTime);
+        (!fields.is_empty()).then(|| RecordKey { fields, ordering: self.ordering(), later_write_wins })
     }
 
     /// Many tables name the default ordering field, `ts`, without having such a column.
@@ -56,11 +58,10 @@ impl Definition {
 
     /// The Avro schema that a write records, without meta columns.
     pub fn avro(&self) -> String {
-        let printed = avro::print(&self.record_name(), &self.schema.fields);
+        let printed = self.print(&self.schema.fields);
         let says_the_same = |recorded: &&String| {
             avro::parse(recorded).is_ok_and(|fields| {
-                !fields.iter().any(|field| is_meta_column(&field.name))
-                    && avro::print(&self.record_name(), &fields) == printed
+                !fields.iter().any(|field| is_meta_column(&field.name)) && self.print(&fields) == printed
             })
         };
         self.recorded.as_ref().filter(says_the_same).cloned().unwrap_or(printed)
@@ -68,7 +69,22 @@ impl Definition {
 
     /// The Avro schema of base files and log blocks.
     pub fn file_avro(&self) -> String {
-        avro::print(&self.record_name(), &with_meta_columns(&self.schema.fields))
+        self.print(&with_meta_columns(&self.stored_schema().fields))
+    }
+
+    /// The schema as other engines are told it. See [`WallClocks`].
+    pub fn stored_schema(&self) -> Schema {
+        let mut schema = self.schema.clone();
+        self.wall_clocks().store(&mut schema.fields);
+        schema
+    }
+
+    fn wall_clocks(&self) -> WallClocks {
+        WallClocks::used_by(self.recorded.as_deref().or(self.config.get(key::CREATE_SCHEMA)).unwrap_or_default())
+    }
+
+    fn print(&self, fields: &[Field]) -> String {
+        avro::print(&self.record_name(), fields, self.wall_clocks())
     }
 
     fn record_name(&self) -> String {

@@ -1,12 +1,12 @@
 //! `TBLPROPERTIES`, in the spellings of Spark SQL, to and from a table's configuration.
 
 use anylake_table::{Properties, Result, Schema, TableDefinition, Transform, WriteRules, invalid, unsupported};
-use itertools::Itertools;
 
 use crate::config::{Config, MERGE_ON_READ, MergeMode, key};
 use crate::definition::find_field;
 use crate::keys::KeyFormat;
 use crate::schema::avro;
+use crate::schema::wall_clocks::WallClocks;
 
 /// The options that only `CREATE TABLE` takes: the key under which each is read here, and its other spellings.
 const FIXED: [(&str, &[&str]); 8] = [
@@ -150,11 +150,12 @@ pub(crate) fn configure(table: &TableDefinition, schema: &Schema, old: Option<&C
             invalid!("'{name}' is given twice, under two spellings and with different values");
         }
     }
-    let version = table_version(&options, old)?;
+    let version = table_version(table, &options, old)?;
     let mut config = old.cloned().unwrap_or_else(|| blank(table, version));
     config.0.retain(|name, _| !is_settable(name));
     config = config.defined_as(&define(table, schema, &options, version)?);
-    config.set(key::CREATE_SCHEMA, avro::print(&avro::default_record_name(config.name()), &schema.fields));
+    let record_name = avro::default_record_name(config.name());
+    config.set(key::CREATE_SCHEMA, avro::print(&record_name, &schema.fields, WallClocks::Marked));
     for (name, value) in table.properties.iter().filter(|(name, _)| fixed_key(name).is_none()) {
         set(&mut config, name, Some(value))?;
     }
@@ -162,11 +163,13 @@ pub(crate) fn configure(table: &TableDefinition, schema: &Schema, old: Option<&C
     Ok(config)
 }
 
-/// Version 8 serves both Hudi 1.0 and 1.1, but only 9 can order by several fields.
-fn table_version(options: &Config, old: Option<&Config>) -> Result<i32> {
+/// Version 8 serves both Hudi 1.0 and 1.1. But only 9 can order by several fields, and only in 9 do all releases agree
+/// on the keys of a table with one key field and several partition fields.
+fn table_version(table: &TableDefinition, options: &Config, old: Option<&Config>) -> Result<i32> {
     let least = if options.list(key::ORDERING).len() > 1 { 9 } else { 6 };
+    let best = if options.list(key::RECORD_KEY).len() == 1 && table.partitioning.len() > 1 { 9 } else { least.max(8) };
     let version = match (options.get(key::VERSION), old) {
-        (None, old) => old.map_or(least.max(8), Config::version),
+        (None, old) => old.map_or(best, Config::version),
         (Some(_), Some(old)) if old.version() != options.version() => {
             invalid!("replacing a table cannot change its Hudi table version, {}; drop it first", old.version())
         }
@@ -279,11 +282,10 @@ fn define_folders(config: &mut Config, table: &TableDefinition, key_count: usize
         }
         names.push(name);
     }
-    // Releases of Hudi disagree on what the complex generator makes of a single key field.
     let (kind, class) = match (names.len(), key_count) {
         (0, _) => ("NON_PARTITION", "Nonpartitioned"),
         (1, ..=1) => ("SIMPLE", "Simple"),
-        (_, 1) if version == 8 => ("CUSTOM", "Custom"),
+
         _ => ("COMPLEX", "Complex"),
     };
     if version >= 8 {
@@ -292,8 +294,7 @@ fn define_folders(config: &mut Config, table: &TableDefinition, key_count: usize
         config.set(key::GENERATOR_CLASS, format!("org.apache.hudi.keygen.{class}KeyGenerator"));
     }
     if !names.is_empty() {
-        let suffix = if kind == "CUSTOM" { ":SIMPLE" } else { "" };
-        config.set(key::PARTITION_FIELDS, names.iter().map(|name| format!("{name}{suffix}")).join(","));
+        config.set(key::PARTITION_FIELDS, names.join(","));
     }
     Ok(())
 }

@@ -230,7 +230,7 @@ impl Ledger {
 }
 
 impl GroupFile {
-    fn new(name: FileName, location: Location) -> Self {
+    pub fn new(name: FileName, location: Location) -> Self {
         Self { name, location, size: None, writes: Vec::new(), recorded_bytes: 0, recorded_rows: None }
     }
 }

@@ -12,10 +12,10 @@ use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use itertools::Itertools;
 use tokio::sync::OnceCell;
 
-use crate::config::{Config, key};
+use crate::config::{Config, DEFAULT_FILE_SIZE, key};
 use crate::definition::Definition;
 use crate::schema::evolution::{self, SchemaHistory};
-use crate::schema::{avro, is_meta_column};
+use crate::schema::{avro, is_meta_column, wall_clocks};
 use crate::slices::{Ledger, Slice};
 use crate::table::CONCURRENT_REQUESTS;
 use crate::timeline::records::CommitMetadata;
@@ -113,16 +113,14 @@ impl HudiSnapshot {
         Ok(files)
     }
 
-    fn data_file(&self, ledger: &Ledger, slice: Slice, partition: Option<&Partition>) -> Result<Option<DataFile>> {
+    pub fn data_file(&self, ledger: &Ledger, slice: Slice, partition: Option<&Partition>) -> Result<Option<DataFile>> {
         slice.check_present()?;
         let Some(first) = slice.files().next() else { return Ok(None) };
         let partitioning = &self.definition.partitioning;
-        let mut file = DataFile::new(first.location.clone(), 0, self.mapping(&first.name.instant));
+        let mut file =
+            DataFile::new(first.location.clone(), first.size.unwrap_or_default(), self.mapping(&first.name.instant));
         match &slice.base {
-            Some(base) => {
-                file.size = base.size.unwrap_or_default();
-                file.rows = base.recorded_rows.filter(|_| base.recorded_bytes == file.size);
-            }
+            Some(base) => file.rows = base.recorded_rows.filter(|_| base.recorded_bytes == file.size),
             None => (file.format, file.rows) = (FileFormat::LogsOnly, Some(0)),
         }
         file.partition = partition.cloned().unwrap_or_else(|| vec![None; partitioning.spec.fields.len()]);
@@ -172,6 +170,10 @@ impl Snapshot for HudiSnapshot {
             .try_chunks(FILES_PER_BATCH)
             .map_err(|failure| failure.1)
             .boxed()
+    }
+
+    fn target_file_size(&self) -> u64 {
+        self.definition.config.target_file_size().unwrap_or(DEFAULT_FILE_SIZE)
     }
 
     async fn begin(&self, intent: Intent) -> Result<Box<dyn Transaction>> {
@@ -233,6 +235,9 @@ async fn columns(timeline: &Timeline, config: &Config, write: &CommitMetadata) -
         (None, None) => created()?,
     };
     fields.retain(|field| !is_meta_column(&field.name));
+    if write.extra(CommitMetadata::STATEMENT).is_none() {
+        wall_clocks::recall(&mut fields, &created().unwrap_or_default());
+    }
     if config.flag(key::DROP_PARTITION_COLUMNS, false) {
         let created = created()?;
         for name in config.list(key::PARTITION_FIELDS).into_iter().filter_map(|term| term.split(':').next()) {

@@ -8,8 +8,9 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{FieldRef, Schema as ArrowSchema, SchemaRef};
 use async_trait::async_trait;
 use itertools::Itertools;
+use parquet::schema::types::SchemaDescriptor;
 
-use crate::{DataFile, Error, Metadata, Partition, Result, Type, WrittenLog, reshape, unsupported};
+use crate::{Change, DataFile, Error, Metadata, Partition, Result, Type, WrittenLog, reshape, unsupported};
 
 /// Why a file is being written.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +45,17 @@ pub trait Layout: Send + Sync {
         transformed.collect()
     }
 
+    /// Whether changes to `file` can go to a log. They cannot if a key does not tell its rows apart.
+    async fn accepts_log(&self, _file: &DataFile) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// The files that other engines would misread after `change` unless it also merges them with their logs.
+    /// Each comes as the base snapshot has it, and as it is with the log that `change` adds.
+    async fn must_compact(&self, _change: &Change) -> Result<Vec<(DataFile, DataFile)>> {
+        Ok(Vec::new())
+    }
+
     /// Writes a new log file for `file`.
     async fn write_log(&self, file: &DataFile, _changes: LogChanges) -> Result<WrittenLog> {
         unsupported!("{} cannot have log files", file.location)
@@ -56,6 +68,11 @@ pub trait FileShape: Send {
 
     /// The schema of the file.
     fn schema(&self) -> SchemaRef;
+
+    /// The file's Parquet types, if they are not the usual ones for [`FileShape::schema`].
+    fn parquet_schema(&self) -> Option<SchemaDescriptor> {
+        None
+    }
 
     /// Turns rows into what the file holds. They have the table's columns and then its
     /// [`Metadata::carried_columns`], in the types of [`crate::Field::to_arrow`] for UTC.

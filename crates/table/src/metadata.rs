@@ -85,6 +85,8 @@ pub struct RecordKey {
     /// Of two rows with one key, the one with the greater values here wins, and a tie goes to the later write.
     /// An `INSERT` into a table that has these is an upsert.
     pub ordering: Vec<FieldId>,
+    /// Whether a later write replaces a row even with lower ordering values, which then only order one write's rows.
+    pub later_write_wins: bool,
 }
 
 /// What a reader and a writer must understand, as `DESCRIBE DETAIL` shows it.

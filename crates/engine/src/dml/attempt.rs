@@ -15,6 +15,7 @@ use futures::TryStreamExt;
 use super::apply::{Applier, Sinks};
 use super::clauses::{Clause, change_stream};
 use crate::bind::{Binder, NamedTable};
+use crate::maintain::compact_as_demanded;
 use crate::scan::{FileReader, ScanOptions, TableScan, Target};
 use crate::write::{Guard, Job, Tasks, Writer, rerun_on_conflict};
 use crate::{Error, Result, Rows, Session, rows};
@@ -136,6 +137,9 @@ impl<'a> Attempt<'a> {
 
     /// Commits, and reports `num_affected_rows`.
     pub async fn finish(&self, job: Job, subject: Option<&Subject>, mut change: Result<Change>) -> Result<Rows> {
+        if let Ok(written) = change {
+            change = compact_as_demanded(self.session, job.writer(), written).await;
+        }
         // A subquery or a source may have read any part of the table.
         if let (Ok(change), Some(subject)) = (&mut change, subject)
             && self.binder.has_read(subject.table.table.as_ref())

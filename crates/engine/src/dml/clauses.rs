@@ -89,7 +89,10 @@ fn is_kept(writer: &Writer, index: usize, shape: &StreamShape) -> bool {
 
 fn action_of(clause: &Clause, writer: &Writer, old: &dyn Fn(&Field) -> Expr) -> Expr {
     let action = lit(clause.action as i8);
-    let Some(key) = writer.metadata.key.as_ref().filter(|_| clause.action == Action::Update) else { return action };
+    let Some(key) = writer.metadata.key.as_ref().filter(|key| clause.action == Action::Update && !key.later_write_wins)
+    else {
+        return action;
+    };
     let schema = &writer.metadata.schema;
     let new = |field: &Field| {
         writer.index_of(field.id).and_then(|index| clause.values.get(&index).cloned()).unwrap_or(old(field))

@@ -64,7 +64,7 @@ impl Attempt<'_> {
         let values: std::collections::BTreeMap<_, _> = schema.fields.iter().map(new).enumerate().collect();
         let clauses = vec![
             Clause { condition: Some(old(&file_field()).is_null()), action: Action::Insert, values: values.clone() },
-            Clause { condition: Some(!is_stale), action: Action::Update, values },
+            Clause { condition: (!key.later_write_wins).then_some(!is_stale), action: Action::Update, values },
         ];
         self.change_rows(job, joined.build()?, clauses, &target).await
     }

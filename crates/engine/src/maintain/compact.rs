@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anylake_sql::ast;
-use anylake_table::{Change, DataFile, Delete, Intent, Operation, RowCounts, RowDeletes, UTC};
+use anylake_table::{Change, DataFile, Delete, Intent, Operation, RowCounts, RowDeletes, UTC, WrittenFile};
 use futures::TryStreamExt;
 use itertools::Itertools;
 
@@ -17,16 +17,42 @@ use crate::{Result, Session};
 pub(crate) async fn compact_logs(session: &Session, table: &NamedTable) -> Result<Option<Committed>> {
     let select = |files: Vec<DataFile>| files.into_iter().filter(|file| file.logs.is_some()).collect();
     for_each_file(session, table, Operation::CompactLogs, None, select, |reader, writer, file| async move {
-        let (mut successor, mut rows) = (FileWriter::succeeding(&writer, &file).await?, RowCounts::default());
-        let mut batches = reader.rows(&file, &writer.fields, None).await?;
-        while let Some(batch) = batches.try_next().await? {
-            rows.copied += batch.num_rows() as u64;
-            successor.write(&batch).await?;
-        }
-        let added = vec![successor.close_as_successor(&file, rows).await?];
-        Ok(Change { added, removed: vec![file], rows, ..Change::default() })
+        let successor = merge_logs(&reader, &writer, &file, RowCounts::default()).await?;
+        let rows = RowCounts { copied: successor.rows, ..RowCounts::default() };
+        Ok(Change { added: vec![successor], removed: vec![file], rows, ..Change::default() })
     })
     .await
+}
+
+/// Adds to a statement's change the compactions that its table demands with it.
+pub(crate) async fn compact_as_demanded(session: &Session, writer: &Arc<Writer>, mut change: Change) -> Result<Change> {
+    let reader = Arc::new(FileReader::new(session.scan_context(), UTC, &writer.task));
+    for (file, with_new_log) in writer.layout.must_compact(&change).await? {
+        let new_log = change.logs.extract_if(.., |(logged, _)| logged.location == file.location).next();
+        let logged = new_log.as_ref().map(|(_, log)| log.rows).unwrap_or_default();
+        change.added.push(merge_logs(&reader, writer, &with_new_log, logged).await?);
+        change.removed.push(file);
+        if let Some((_, log)) = new_log {
+            session.environment().storage.delete(&log.location).await?;
+        }
+    }
+    Ok(change)
+}
+
+/// Writes the successor that has a file's merged rows, of which this statement `changed` some.
+async fn merge_logs(
+    reader: &Arc<FileReader>,
+    writer: &Arc<Writer>,
+    file: &DataFile,
+    changed: RowCounts,
+) -> Result<WrittenFile> {
+    let (mut successor, mut rows) = (FileWriter::succeeding(writer, file).await?, 0_u64);
+    let mut batches = reader.rows(file, &writer.fields, None).await?;
+    while let Some(batch) = batches.try_next().await? {
+        rows += batch.num_rows() as u64;
+        successor.write(&batch).await?;
+    }
+    successor.close_as_successor(file, RowCounts { copied: rows.saturating_sub(changed.updated), ..changed }).await
 }
 
 /// Gives one file of position deletes to each data file that has at least `min_files`, or shares one with another.

@@ -10,7 +10,7 @@ mod rewrite;
 mod sweep;
 
 pub(crate) use check::check_table;
-pub(crate) use compact::{compact_logs, rewrite_deletes};
+pub(crate) use compact::{compact_as_demanded, compact_logs, rewrite_deletes};
 pub(crate) use groups::{JobOrder, Selection};
 pub(crate) use optimize::optimize;
 pub(crate) use restore::{restore, restore_to};

@@ -61,7 +61,10 @@ impl FileWriter {
         let shape = writer.layout.new_file(partition, role).await?;
         writer.track(shape.location());
         let properties = WriterProperties::builder().set_compression(writer.rules.compression).build();
-        let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+        let mut options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+        if let Some(types) = shape.parquet_schema() {
+            options = options.with_parquet_schema(types);
+        }
         let (parquet, factory) =
             ArrowWriter::try_new_with_options(Vec::new(), shape.schema(), options)?.into_serialized_writer()?;
         let floats = leaves(writer).into_iter().filter(|(_, ty)| ty.is_floating());

@@ -6,14 +6,24 @@ mod merge;
 mod records;
 mod rules;
 
-use anylake_table::Result;
+use anylake_storage::Storage;
+use anylake_table::{Logs, Result};
 use arrow::array::{Array, RecordBatch, StringArray};
 use bytes::Bytes;
+use rustc_hash::FxHashSet;
 
 use self::block::Block;
 pub(crate) use self::merge::KeyedMerge;
+use self::rules::Rules;
 pub(crate) use self::rules::describe;
 use crate::timeline::Instant;
+
+/// The keys that a slice's logs have deleted, whether or not they have come back since.
+pub(crate) async fn deleted_keys(storage: &Storage, logs: &Logs) -> Result<FxHashSet<String>> {
+    let blocks =
+        Rules::of(logs)?.blocks(storage, logs).await?.into_iter().filter(|(_, block)| block.kind == block::DELETE);
+    Ok(blocks.filter_map(|(_, block)| deletes::decode(&block.content)).flatten().map(|delete| delete.key).collect())
+}
 
 /// A log file that gives some keys new rows and deletes others.
 pub(crate) fn encode(

@@ -6,6 +6,7 @@ use anylake_table::{Field, Result, TimeUnit, Type, invalid, unsupported};
 use serde_json::{Value as Json, json};
 
 use super::is_meta_column;
+use super::wall_clocks::{ADJUST_TO_UTC, WallClocks};
 
 /// Named types can refer to each other, so a short schema can describe a vast one.
 const MAX_FIELDS: usize = 1_000_000;
@@ -71,8 +72,8 @@ impl Parser {
             },
             ("int", "date") => Type::Date,
             ("int", "time-millis") | ("long", "time-micros") => Type::Time,
-            ("long", "timestamp-millis") => timestamp(TimeUnit::Millis, true),
-            ("long", "timestamp-micros") => timestamp(TimeUnit::Micros, true),
+            ("long", "timestamp-millis") => timestamp(TimeUnit::Millis, schema[ADJUST_TO_UTC] != false),
+            ("long", "timestamp-micros") => timestamp(TimeUnit::Micros, schema[ADJUST_TO_UTC] != false),
             ("long", "local-timestamp-millis") => timestamp(TimeUnit::Millis, false),
             ("long", "local-timestamp-micros") => timestamp(TimeUnit::Micros, false),
             ("boolean", _) => Type::Boolean,
@@ -111,13 +112,14 @@ impl Parser {
 
 /// The schema of a record with these fields. Types inside it have the names that Spark would give them, because
 /// Avro matches them by name.
-pub(crate) fn print(full_name: &str, fields: &[Field]) -> String {
-    record(full_name, fields).to_string()
+pub(crate) fn print(full_name: &str, fields: &[Field], clocks: WallClocks) -> String {
+    record(full_name, fields, clocks).to_string()
 }
 
-fn record(full_name: &str, fields: &[Field]) -> Json {
+fn record(full_name: &str, fields: &[Field], clocks: WallClocks) -> Json {
     let members = fields.iter().map(|field| {
-        let mut member = json!({"name": field.name, "type": union(&format!("{full_name}.{}", field.name), field)});
+        let mut member =
+            json!({"name": field.name, "type": union(&format!("{full_name}.{}", field.name), field, clocks)});
         if let Some(comment) = &field.comment {
             member["doc"] = comment.as_str().into();
         }
@@ -133,7 +135,7 @@ fn record(full_name: &str, fields: &[Field]) -> Json {
     }
 }
 
-fn union(path: &str, field: &Field) -> Json {
+fn union(path: &str, field: &Field, clocks: WallClocks) -> Json {
     let logical = |physical: &str, name: &str| json!({"type": physical, "logicalType": name});
     let ty = match &field.ty {
         Type::Void => return "null".into(),
@@ -150,13 +152,18 @@ fn union(path: &str, field: &Field) -> Json {
         Type::Time => logical("long", "time-micros"),
         Type::Timestamp { unit, zoned } => {
             let unit = if *unit == TimeUnit::Millis { "millis" } else { "micros" };
-            logical("long", &format!("{}timestamp-{unit}", if *zoned { "" } else { "local-" }))
+            let name = format!("timestamp-{unit}");
+            match (zoned, clocks) {
+                (true, _) => logical("long", &name),
+                (false, WallClocks::Local) => logical("long", &format!("local-{name}")),
+                (false, WallClocks::Marked) => json!({"type": "long", "logicalType": name, ADJUST_TO_UTC: false}),
+            }
         }
         Type::String | Type::Uuid => "string".into(),
         Type::Binary | Type::Fixed(_) | Type::Variant => "bytes".into(),
-        Type::Struct(fields) => record(path, fields),
-        Type::List(element) => json!({"type": "array", "items": union(path, element)}),
-        Type::Map(entry) => json!({"type": "map", "values": union(path, &entry[1])}),
+        Type::Struct(fields) => record(path, fields, clocks),
+        Type::List(element) => json!({"type": "array", "items": union(path, element, clocks)}),
+        Type::Map(entry) => json!({"type": "map", "values": union(path, &entry[1], clocks)}),
     };
     if field.nullable { json!(["null", ty]) } else { ty }
 }
@@ -223,9 +230,10 @@ mod tests {
 
     proptest! {
         #[test]
-        fn prints_valid_avro_and_reads_it_back(ty in any_type()) {
+        fn prints_valid_avro_and_reads_it_back(ty in any_type(), local: bool) {
             let fields = vec![Field::new("x", ty.clone()), Field::new("y", ty).required()];
-            let printed = print(&default_record_name("2 odd"), &fields);
+            let clocks = if local { WallClocks::Local } else { WallClocks::Marked };
+            let printed = print(&default_record_name("2 odd"), &fields, clocks);
             prop_assert!(apache_avro::Schema::parse_str(&printed).is_ok());
             prop_assert_eq!(parse(&printed).unwrap(), fields);
         }

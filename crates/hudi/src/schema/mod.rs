@@ -2,6 +2,7 @@
 
 pub(crate) mod avro;
 pub(crate) mod evolution;
+pub(crate) mod wall_clocks;
 
 use anylake_table::{Carry, Field, FieldId, SystemColumn, Type};
 

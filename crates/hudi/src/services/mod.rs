@@ -19,16 +19,23 @@ use crate::timeline::records::{ByPartition, Deletions};
 use crate::timeline::{Action, Timeline};
 use crate::write::heartbeat::{Liveness, SILENCE_MILLIS};
 
-/// What every commit does afterwards: roll back the writes whose writers died, and archive when it is due.
-pub(crate) async fn upkeep(table: &HudiTable, lock: &TableLock) -> Result<()> {
-    let mut timeline = Timeline::load(table).await?;
-    let pending = rollback::pending_writes(&timeline).await?.into_iter();
+/// Rolls back the writes whose writers died, and brings `timeline` up to date. Every commit begins with this.
+pub(crate) async fn roll_back_dead_writes(timeline: &mut Timeline, lock: &TableLock) -> Result<()> {
+    let pending = rollback::pending_writes(timeline).await?.into_iter();
     let dead: Vec<_> = pending.filter(|(_, liveness)| *liveness == Liveness::Dead).map(|(e, _)| e.clone()).collect();
     for write in dead {
         lock.confirm().await?;
-        rollback::roll_back(&timeline, &write).await?;
-        timeline = Timeline::load(table).await?;
+        if let Err(error) = rollback::roll_back(timeline, &write).await {
+            tracing::warn!("the abandoned write {} could not be rolled back: {error}", write.time);
+        }
+        *timeline = Timeline::load(&timeline.table).await?;
     }
+    Ok(())
+}
+
+/// Every commit ends with this.
+pub(crate) async fn archive_if_due(table: &HudiTable, lock: &TableLock) -> Result<()> {
+    let timeline = Timeline::load(table).await?;
     let config = &timeline.config;
     let (least, most) = (config.number(key::KEEP_MIN, 20)? as usize, config.number(key::KEEP_MAX, 30)? as usize);
     if config.flag(key::AUTO_ARCHIVE, true) && config.has_completion_times() && timeline.writes.len() > most {

@@ -23,7 +23,8 @@ pub(crate) async fn prepare(table: &HudiTable, config: &Config) -> Result<Timeli
     }
     // What a creator that died left behind would pass for rows of the new table.
     let found = Timeline::list(table, config.clone()).await?;
-    for entry in found.writes.iter().chain(found.pending()) {
+    let first_rows = found.writes.first().filter(|_| found.writes.len() == 1);
+    for entry in first_rows.into_iter().chain(found.pending()) {
         if Liveness::of(table, &entry.time).await? == Liveness::Dead {
             rollback::erase(&found, entry, rollback::files_of(&found, entry).await?).await?;
         }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use super::{metadata_table, rollback};
 use crate::lock::TableLock;
 use crate::slices::Ledger;
+use crate::timeline::archive::Detail;
 use crate::timeline::container::Record;
 use crate::timeline::records::{ByPartition, SavepointFiles, SavepointMetadata};
 use crate::timeline::{Action, Entry, State, Timeline, pending_name};
@@ -51,13 +52,7 @@ pub(super) async fn roll_back_to(mut timeline: Timeline, lock: &TableLock, versi
     if let Some(later) = timeline.writes[place + 1..].iter().find(|write| timeline.savepoint(&write.time).is_some()) {
         invalid!("{} is later and has a savepoint too; delete that first", later.time);
     }
-    if timeline
-        .clone()
-        .with_archive(crate::timeline::archive::Detail::Times)
-        .await?
-        .writes
-        .iter()
-        .any(|w| w.time > time && w.archived.is_some())
+    if timeline.clone().with_archive(Detail::Times).await?.writes.iter().any(|w| w.time > time && w.archived.is_some())
     {
         invalid!("writes after {version} have been archived, so they cannot be rolled back; use RESTORE instead");
     }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anylake_storage::{Location, Published};
 use anylake_table::{
-    DataFile, Error, FileRole, FileShape, Layout, LogChanges, Metadata, Operation, Partition, Result, RowCounts,
+    Change, DataFile, Error, FileRole, FileShape, Layout, LogChanges, Metadata, Partition, Result, RowCounts,
     WrittenLog, invalid, unsupported,
 };
 use arrow::array::ArrayRef;
@@ -14,7 +14,7 @@ use bytes::Bytes;
 use tokio::sync::OnceCell;
 
 use super::base_file::BaseFile;
-use super::bloom::KeyIndex;
+
 use super::heartbeat::{Heartbeat, marker_folder};
 use super::outcome::{self, WriteKind};
 use super::plans::Plans;
@@ -24,6 +24,7 @@ use crate::file_name::{FileKind, FileName, PARTITION_METADATA};
 use crate::keys::KeyFormat;
 use crate::lock::TableLock;
 use crate::slices::{GroupId, Slice};
+use crate::snapshot::HudiSnapshot;
 use crate::table::HudiTable;
 use crate::timeline::container::Record;
 use crate::timeline::records::ReplacePlan;
@@ -32,6 +33,8 @@ use crate::timeline::{Action, Instant, Timeline};
 #[derive(Debug)]
 pub(crate) struct HudiLayout {
     pub table: HudiTable,
+    /// The version on which the write began. A new table has none.
+    pub base: Option<HudiSnapshot>,
     pub definition: Definition,
     pub kind: WriteKind,
     pub keys: Option<KeyFormat>,
@@ -141,7 +144,7 @@ impl HudiLayout {
             schema: Stamper::schema(&self.definition),
             keys: self.keys.clone(),
             has_meta_fields: self.definition.config.has_meta_fields(),
-            restamps: self.kind.operation == Operation::Restore,
+
             time,
             task: progress.tasks - 1,
             partition_path: partition_path.into(),
@@ -187,16 +190,26 @@ impl Layout for HudiLayout {
         };
         let instant = self.time().await?.clone();
         let name = FileName { file_id, instant, kind: FileKind::Base, token: "0-0-0".into() };
-        Ok(Box::new(BaseFile {
-            location: self.announce(&folder, &name, marker).await?,
-            stamper: self.stamper(&folder, &name.to_string()).await?,
-            index: KeyIndex::default(),
-            avro_schema: self.definition.file_avro(),
-        }))
+        let (location, stamper) =
+            (self.announce(&folder, &name, marker).await?, self.stamper(&folder, &name.to_string()).await?);
+        Ok(Box::new(BaseFile::new(location, stamper, self.definition.file_avro())?))
     }
 
     fn partition_values(&self, _: &Metadata, sources: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
         self.definition.partitioning.values(sources)
+    }
+
+    async fn accepts_log(&self, file: &DataFile) -> Result<bool> {
+        Ok(!self.has_duplicate_keys(slice_of(file)?).await?)
+    }
+
+    async fn must_compact(&self, change: &Change) -> Result<Vec<(DataFile, DataFile)>> {
+        match (&self.base, self.instant.get()) {
+            (Some(base), Some((time, _))) if self.kind.action == Action::DeltaCommit && self.keys.is_some() => {
+                self.with_revived_keys(base, time, change).await
+            }
+            _ => Ok(Vec::new()),
+        }
     }
 
     async fn write_log(&self, file: &DataFile, changes: LogChanges) -> Result<WrittenLog> {

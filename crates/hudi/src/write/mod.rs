@@ -8,6 +8,7 @@ mod layout;
 mod outcome;
 pub(crate) mod plans;
 mod rows;
+mod stored_keys;
 mod transaction;
 
 pub(crate) use transaction::HudiTransaction;

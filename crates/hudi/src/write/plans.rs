@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anylake_table::{Change, Error, Result};
+use anylake_table::{Change, Error, Result, unsupported};
 
 use super::layout::slice_of;
 use crate::file_name::FileName;
@@ -59,11 +59,11 @@ impl Plans {
                 (None, _) => {}
                 (Some((Action::Compaction | Action::LogCompaction, time)), Some(log)) if log.instant >= *time => {}
                 (Some((action, time)), _) => {
-                    return Err(Error::Conflict(format!(
-                        "the {} that it planned at {time} covers {}; have that engine run or cancel it",
+                    unsupported!(
+                        "the {} that another engine planned at {time} covers {}; have that engine run or cancel it",
                         action.name(),
                         file.location
-                    )));
+                    );
                 }
             }
         }

@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 
 use crate::definition::Definition;
 use crate::keys::KeyFormat;
-use crate::schema::{IS_DELETED, meta_columns};
+use crate::schema::{IS_DELETED, with_meta_columns};
 use crate::timeline::Instant;
 
 /// Fills in the meta columns of the rows of one file.
@@ -20,8 +20,7 @@ pub(crate) struct Stamper {
     pub schema: SchemaRef,
     pub keys: Option<KeyFormat>,
     pub has_meta_fields: bool,
-    /// Whether rows that are only copied count as changed, so that incremental readers see them.
-    pub restamps: bool,
+
     pub time: Instant,
     /// Tells this file from the others of its write.
     pub task: u32,
@@ -34,8 +33,8 @@ pub(crate) struct Stamper {
 impl Stamper {
     /// The schema of the rows that come out. Repeated text is cheapest as views.
     pub fn schema(definition: &Definition) -> SchemaRef {
-        let meta = meta_columns().map(|column| column.field);
-        let fields = meta.iter().chain(&definition.schema.fields).map(|field| match field.to_stored_arrow(false) {
+        let columns = with_meta_columns(&definition.stored_schema().fields);
+        let fields = columns.iter().map(|field| match field.to_stored_arrow(false) {
             stored if *stored.data_type() == DataType::Utf8 => stored.with_data_type(DataType::Utf8View),
             stored => stored,
         });
@@ -48,8 +47,8 @@ impl Stamper {
         let new_numbers: ArrayRef = Arc::new(self.sequence_numbers(count));
         let keys = self.keys(rows, Some(&new_numbers))?;
         let mut meta = [
-            self.unless_carried(times, repeat(&self.time.to_string(), count)?)?,
-            self.unless_carried(numbers, new_numbers)?,
+            Self::unless_carried(times, repeat(&self.time.to_string(), count)?)?,
+            Self::unless_carried(numbers, new_numbers)?,
             Arc::new(keys.clone()),
             repeat(&self.partition_path, count)?,
             repeat(&self.file_name, count)?,
@@ -94,9 +93,9 @@ impl Stamper {
         numbers.finish()
     }
 
-    fn unless_carried(&self, carried: &ArrayRef, new: ArrayRef) -> Result<ArrayRef> {
+    fn unless_carried(carried: &ArrayRef, new: ArrayRef) -> Result<ArrayRef> {
         Ok(match carried.null_count() {
-            nulls if nulls == carried.len() || self.restamps => new,
+            nulls if nulls == carried.len() => new,
             0 => carried.clone(),
             _ => zip(&is_null(carried)?, &reshape(&new, carried.data_type())?, carried)?,
         })

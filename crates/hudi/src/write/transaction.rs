@@ -24,9 +24,7 @@ use crate::services::{self, metadata_table, new_table};
 use crate::snapshot::HudiSnapshot;
 use crate::table::HudiTable;
 use crate::timeline::records::{CommitMetadata, Statement};
-use crate::timeline::{Action, Instant, State, Timeline, pending_name};
-
-const DEFAULT_FILE_SIZE: u64 = 120 << 20;
+use crate::timeline::{Action, Entry, Instant, State, Timeline, pending_name};
 
 /// Where Hudi's streaming ingestion keeps its place. It looks only in the active timeline, which writes push along.
 const CHECKPOINT_PREFIXES: [&str; 2] = ["deltastreamer.checkpoint.", "streamer.checkpoint."];
@@ -65,13 +63,14 @@ impl HudiTransaction {
         let rules = WriteRules {
             row_changes: if config.is_merge_on_read() { RowChanges::Logs } else { RowChanges::CopyOnWrite },
             file_groups: true,
-            target_file_size: config.number(key::FILE_SIZE, DEFAULT_FILE_SIZE)?,
+            target_file_size: config.target_file_size()?,
             compression: WriteRules::codec(config.get(key::CODEC).unwrap_or("zstd"))?,
             ..WriteRules::default()
         };
         let mut layout = HudiLayout {
             kind: WriteKind::of(&intent, config)?,
             keys: KeyFormat::new(config, &definition.schema)?,
+            base: base.clone(),
             is_bucketed: false,
             plans: Plans::default(),
             instant: Default::default(),
@@ -125,8 +124,7 @@ impl HudiTransaction {
 
     async fn publish_change(&self, lock: &TableLock, base: &HudiSnapshot, change: &Change) -> Result<Outcome> {
         let (table, mut timeline) = (self.table(), Timeline::load(self.table()).await?);
-        let times =
-            |writes: &[crate::timeline::Entry]| writes.iter().map(|write| write.time.clone()).collect::<Vec<_>>();
+        let times = |writes: &[Entry]| writes.iter().map(|write| write.time.clone()).collect::<Vec<_>>();
         if timeline.config != base.timeline.config
             || times(&timeline.writes) != times(&base.timeline.writes[..base.count])
         {
@@ -141,6 +139,7 @@ impl HudiTransaction {
                 timeline.config.store(table).await?;
             }
             metadata_table::retire(&mut timeline, self.intent.may_drop_indexes).await?;
+            services::roll_back_dead_writes(&mut timeline, lock).await?;
             outcome = self.complete_instant(lock, &timeline, change).await?;
         }
         let config = self.layout.definition.config.clone().with_indexes_of(&timeline.config);
@@ -172,7 +171,7 @@ impl HudiTransaction {
         }
         lock.confirm().await?;
         let file = timeline.folder().join(&timeline.completed_name(time, layout.kind.action)?);
-        layout.progress().files.insert(0, file.clone());
+        layout.progress().files.push(file.clone());
         Ok(match storage.put_if_absent(&file, content).await? {
             Published::Ours => Outcome::Committed(Some(time.version())),
             Published::Taken => Outcome::Unknown(format!("a writer that takes no lock also wrote {file}")),
@@ -200,8 +199,8 @@ impl HudiTransaction {
         let (mut history, definition) = (base.history.clone(), &self.layout.definition);
         if self.starts_era {
             // The era that ends may have gained columns by name since it was recorded, or never have been.
-            history.record(base.era, &base.definition.schema, base.definition.last_id);
-            history.record(time.version().0, &definition.schema, definition.last_id);
+            history.record(base.era, &base.definition.stored_schema(), base.definition.last_id);
+            history.record(time.version().0, &definition.stored_schema(), definition.last_id);
         }
         history
     }
@@ -237,7 +236,7 @@ impl HudiTransaction {
             }
         }
         remove_traces(table, time).await?;
-        services::upkeep(table, lock).await
+        services::archive_if_due(table, lock).await
     }
 
     async fn remove_pending_files(&self, time: &Instant) -> Result<()> {

@@ -91,9 +91,10 @@ impl<'a> Visitor<'a> {
 
     async fn choose_store(applier: &Applier, file: &DataFile, marks: &Marks) -> Result<Store> {
         let Applier { writer, in_place, .. } = applier;
+        let suits_a_log = !marks.goes_backwards && marks.count() <= MAX_LOGGED_ROWS;
         Ok(match (in_place, writer.rules.row_changes) {
             (true, RowChanges::Positions) if file.live_rows() != Some(marks.count()) => Store::Positions,
-            (true, RowChanges::Logs) if !marks.goes_backwards && marks.count() <= MAX_LOGGED_ROWS => {
+            (true, RowChanges::Logs) if suits_a_log && writer.layout.accepts_log(file).await? => {
                 Store::Log(LogChanges::default())
             }
             (true, _) if writer.rules.file_groups => {
