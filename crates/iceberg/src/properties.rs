@@ -125,6 +125,7 @@ impl<'a> Settings<'a> {
         self.manifests_to_merge()?;
         self.allows_cleanup()?;
         self.min_snapshots()?;
+        self.max_snapshot_age()?;
         self.max_ref_age().map(drop)
     }
 
@@ -246,6 +247,10 @@ impl<'a> Settings<'a> {
 
     pub fn min_snapshots(self) -> Result<usize> {
         Ok(self.positive("history.expire.min-snapshots-to-keep")?.unwrap_or(1) as usize)
+    }
+
+    pub fn max_snapshot_age(self) -> Result<Option<i64>> {
+        Ok(self.positive("history.expire.max-snapshot-age-ms")?.map(|age| age.try_into().unwrap_or(i64::MAX)))
     }
 
     pub fn max_ref_age(self) -> Result<Option<i64>> {

@@ -14,6 +14,9 @@ use crate::state::State;
 use crate::write::IcebergTransaction;
 use crate::{inspect, scan};
 
+/// A short life for snapshots says nothing about how long a writer runs, and its files look like orphans meanwhile.
+const ORPHAN_GRACE: i64 = 3 * 24 * 3_600_000;
+
 #[derive(Debug)]
 pub(crate) struct IcebergSnapshot {
     pub state: State,
@@ -65,6 +68,10 @@ impl Snapshot for IcebergSnapshot {
             invalid!("a tag or an earlier version cannot be changed; write to the table or to one of its branches")
         };
         Ok(Box::new(IcebergTransaction::begin(self.state.clone(), branch, intent)?))
+    }
+
+    fn retention(&self) -> Result<Option<i64>> {
+        Ok(self.state.settings().max_snapshot_age()?.map(|age| age.max(ORPHAN_GRACE)))
     }
 
     async fn metadata_table(&self, name: &str) -> Result<Option<RecordBatch>> {
