@@ -1,6 +1,5 @@
 //! The one commit loop: try, and after a lost race check what landed and try again.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::{
@@ -62,9 +61,8 @@ async fn check_still_valid(change: &Change, base: &dyn Snapshot, head: &dyn Snap
     Ok(())
 }
 
-fn check_unchanged<'a>(mut relied_on: impl Iterator<Item = &'a DataFile>, now: &[DataFile]) -> Result<()> {
-    let now: HashMap<_, _> = now.iter().map(|file| (&file.location, file)).collect();
-    match relied_on.find(|file| !now.get(&file.location).is_some_and(|current| current.has_same_rows(file))) {
+fn check_unchanged<'a>(relied_on: impl Iterator<Item = &'a DataFile>, now: &[DataFile]) -> Result<()> {
+    match DataFile::missing_from(now, relied_on).first() {
         Some(file) => Err(Error::Conflict(format!("it changed or removed {}", file.location))),
         None => Ok(()),
     }

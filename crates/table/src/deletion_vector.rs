@@ -15,9 +15,21 @@ pub const FRAME_OVERHEAD: u64 = 8;
 
 /// Encodes a whole frame.
 pub fn encode(positions: &RoaringTreemap) -> Vec<u8> {
+    let body = encode_body(positions);
+    [&(body.len() as u32).to_be_bytes()[..], &body, &crc32fast::hash(&body).to_be_bytes()].concat()
+}
+
+fn encode_body(positions: &RoaringTreemap) -> Vec<u8> {
     let mut body = MAGIC.to_vec();
     positions.serialize_into(&mut body).expect("writing to memory cannot fail");
-    [&(body.len() as u32).to_be_bytes()[..], &body, &crc32fast::hash(&body).to_be_bytes()].concat()
+    body
+}
+
+impl DeletionVector {
+    /// A vector that is held in its descriptor.
+    pub fn inline(positions: &RoaringTreemap) -> Self {
+        Self { source: VectorSource::Inline(encode_body(positions)), cardinality: positions.len() }
+    }
 }
 
 /// Decodes a whole frame, or says what is wrong with it.

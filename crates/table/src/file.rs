@@ -1,6 +1,7 @@
 //! A table's data files, and descriptors of what modifies them.
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anylake_storage::Location;
@@ -83,6 +84,13 @@ impl DataFile {
             && self.logs.as_ref().map(|logs| &logs.files) == other.logs.as_ref().map(|logs| &logs.files)
             && self.deletes.len() == other.deletes.len()
             && self.deletes.iter().all(|delete| other.deletes.iter().any(|other| delete.is_same(other)))
+    }
+
+    /// Those of `files` that `others` does not have with the same rows.
+    pub fn missing_from<'a>(others: &[Self], files: impl IntoIterator<Item = &'a Self>) -> Vec<Self> {
+        let others: HashMap<_, _> = others.iter().map(|file| (&file.location, file)).collect();
+        let is_there = |file: &Self| others.get(&file.location).is_some_and(|other| other.has_same_rows(file));
+        files.into_iter().filter(|file| !is_there(file)).cloned().collect()
     }
 
     /// Every file on storage that a scan of this one reads.

@@ -14,6 +14,7 @@ use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 
 use super::{Binder, Found, NamedTable};
+use crate::changes;
 use crate::external::{self, FileKind};
 use crate::scan::{ScanOptions, TableScan};
 use crate::{Error, Result, inspect};
@@ -109,6 +110,8 @@ impl Binder<'_> {
         match function.last().to_lowercase().as_str() {
             "range" => self.range(arguments).await,
             "hudi_query" => self.hudi_query(arguments).await,
+            "table_changes" | "table_changes_by_path" => changes::table_changes(self.session, self, arguments).await,
+            "hudi_table_changes" => changes::hudi_table_changes(self.session, self, arguments).await,
             _ => invalid!("there is no table function {function}"),
         }
     }

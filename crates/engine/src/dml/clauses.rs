@@ -102,7 +102,7 @@ fn action_of(clause: &Clause, writer: &Writer, old: &dyn Fn(&Field) -> Expr) -> 
 }
 
 /// The values of some fields, given a way to name the columns that they are or are inside.
-pub(super) fn field_values(schema: &Schema, ids: &[FieldId], column: &dyn Fn(&Field) -> Expr) -> Vec<Expr> {
+pub(crate) fn field_values(schema: &Schema, ids: &[FieldId], column: &dyn Fn(&Field) -> Expr) -> Vec<Expr> {
     let value =
         |path: Vec<&Field>| path[1..].iter().fold(column(path[0]), |parent, field| parent.field(field.name.as_str()));
     ids.iter().filter_map(|id| schema.path(*id)).map(value).collect()

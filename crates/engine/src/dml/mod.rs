@@ -15,6 +15,7 @@ mod merge;
 mod upsert;
 
 pub(crate) use change::{delete, truncate, update};
+pub(crate) use clauses::field_values;
 pub(crate) use create::create_table;
 pub(crate) use insert::insert;
 pub(crate) use merge::merge;

@@ -1,6 +1,5 @@
 //! Making a table what it was, by a new commit that loses no version.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use anylake_sql::Restore;
@@ -51,7 +50,7 @@ async fn try_restore(session: &Session, table: &NamedTable, at: &At, rollback: b
     let (base, to) = (table.table.snapshot(&table.at).await?, table.table.snapshot(at).await?);
     let (now, then) =
         (base.collect_files(FileRequest::default()).await?, to.collect_files(FileRequest::default()).await?);
-    let (removed, restored) = (missing_from(&then, &now), missing_from(&now, &then));
+    let (removed, restored) = (DataFile::missing_from(&then, &now), DataFile::missing_from(&now, &then));
 
     let intent = Intent::new(Operation::Restore).with_edit(Edit::Restore { to, rollback });
     let job = Job::begin(session, table, &base, intent).await?;
@@ -72,17 +71,10 @@ async fn try_restore(session: &Session, table: &NamedTable, at: &At, rollback: b
     Ok(Restored {
         previous: base.metadata().version,
         current: committed.version,
-        kept: sizes(&missing_from(removed, &now)),
+        kept: sizes(&DataFile::missing_from(removed, &now)),
         removed: sizes(removed),
         restored: added.iter().map(|file| file.size).chain(sizes(restored)).collect(),
     })
-}
-
-/// Those of `files` that `others` does not have with the same rows.
-pub(crate) fn missing_from(others: &[DataFile], files: &[DataFile]) -> Vec<DataFile> {
-    let others: HashMap<_, _> = others.iter().map(|file| (&file.location, file)).collect();
-    let is_there = |file: &DataFile| others.get(&file.location).is_some_and(|other| other.has_same_rows(file));
-    files.iter().filter(|file| !is_there(file)).cloned().collect()
 }
 
 async fn check_present(session: &Session, files: &[DataFile]) -> Result<()> {

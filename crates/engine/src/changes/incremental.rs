@@ -1,0 +1,76 @@
+//! Hudi's incremental query: the newest state of the rows that some commits wrote.
+
+use std::sync::Arc;
+
+use anylake_sql::ast;
+use anylake_table::{At, Carry, Commit, Type, invalid, unsupported};
+use datafusion::logical_expr::{LogicalPlanBuilder, lit};
+use itertools::Itertools;
+
+use super::named;
+use crate::bind::{Binder, NamedTable, Source, positional};
+use crate::scan::{ScanOptions, TableScan};
+use crate::{Result, Session};
+
+/// `hudi_table_changes(table, 'latest_state', 'earliest' | start [, end])`. Both ends are included, and are compared
+/// with the instants at which commits completed.
+pub(crate) async fn hudi_table_changes(
+    session: &Session,
+    binder: &mut Binder<'_>,
+    arguments: &[ast::FunctionArg],
+) -> Result<Source> {
+    let (3..=4, [table, rest @ ..]) = (arguments.len(), arguments) else {
+        invalid!(
+            "hudi_table_changes takes a table, 'latest_state', a first instant or 'earliest', and optionally a last one"
+        )
+    };
+    let table = binder.table_argument(positional(table)?).await?;
+    let mut texts = Vec::new();
+    for argument in rest {
+        texts.push(binder.constant(positional(argument)?).await?.to_string().to_lowercase());
+    }
+    if texts[0] != "latest_state" {
+        unsupported!(
+            "hudi_table_changes supports 'latest_state', not '{}'; table_changes gives every change of every row",
+            texts[0]
+        );
+    }
+    let start = (texts[1] != "earliest").then(|| instant(&texts[1])).transpose()?;
+    let end = texts.get(2).map(|text| instant(text)).transpose()?;
+
+    let completed =
+        |commit: &Commit| format!("{:0<17}", commit.completed.clone().unwrap_or(commit.version.to_string()));
+    let mut commits = table.table.history(None).await?;
+    commits.retain(|commit| start.as_ref().is_none_or(|start| completed(commit) >= *start));
+    commits.retain(|commit| end.as_ref().is_none_or(|end| completed(commit) <= *end));
+    let table = NamedTable { at: commits.first().map_or(At::Latest, |newest| At::Version(newest.version)), ..table };
+    let snapshot = binder.snapshot(&table).await?;
+
+    let system_columns = snapshot.metadata().system_columns.clone();
+    let Some(written_at) =
+        system_columns.iter().find(|column| column.carry == Carry::UntilUpdated && column.field.ty == Type::String)
+    else {
+        unsupported!("the rows of {} do not record their commit time; use table_changes", table.name)
+    };
+    let is_wanted = match (&start, commits.is_empty()) {
+        (_, true) => lit(false),
+        (None, false) => lit(true),
+        (Some(_), false) => named(&written_at.field.name)
+            .in_list(commits.iter().map(|commit| lit(commit.version.to_string())).collect(), false),
+    };
+    let extra_columns = system_columns.iter().map(|column| column.field.clone()).collect_vec();
+    let scan =
+        TableScan::new(session.scan_context(), snapshot, ScanOptions { extra_columns, ..session.scan_options() });
+    let plan =
+        LogicalPlanBuilder::from(Source::of("hudi_table_changes", Arc::new(scan))?.plan).filter(is_wanted)?.build()?;
+    Ok(Source { plan, hidden: system_columns.len(), table: Some(table) })
+}
+
+/// `yyyyMMddHHmmssSSS`, from that, from a prefix of it, or from a timestamp with separators.
+fn instant(text: &str) -> Result<String> {
+    let digits: String = text.chars().filter(|c| !"-:. ".contains(*c)).collect();
+    if digits.is_empty() || digits.len() > 17 || !digits.chars().all(|c| c.is_ascii_digit()) {
+        invalid!("'{text}' is not an instant; write one as yyyyMMddHHmmssSSS");
+    }
+    Ok(format!("{digits:0<17}"))
+}

@@ -1,0 +1,104 @@
+//! From the rows of removed and added files to the rows that really changed.
+
+use std::sync::Arc;
+
+use anylake_table::{Field, Metadata, change_type_field};
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::functions_aggregate::sum::sum_udaf;
+use datafusion::functions_window::expr_fn::row_number;
+use datafusion::logical_expr::expr::WindowFunction;
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF,
+    ScalarUDFImpl, Signature, Volatility, cast, lit, when,
+};
+use itertools::Itertools;
+
+use super::named;
+use crate::Result;
+use crate::dml::field_values;
+use crate::write::Partitioner;
+
+/// -1 for a removed row and 1 for an added one.
+const SIGN: &str = "__anylake_sign";
+
+/// The table's columns and the change type. With `may_cancel`, a row that was only copied is on both sides.
+pub(super) fn changes(
+    removed: LogicalPlan,
+    added: LogicalPlan,
+    metadata: &Metadata,
+    may_cancel: bool,
+) -> Result<LogicalPlan> {
+    let columns = metadata.schema.fields.iter().map(|field| named(&field.name)).collect_vec();
+    let signed = |rows, sign: i64| {
+        LogicalPlanBuilder::from(rows).project(columns.iter().cloned().chain([lit(sign).alias(SIGN)]))
+    };
+    let mut rows = signed(removed, -1)?.union(signed(added, 1)?.build()?)?;
+    let mut is_update = lit(false);
+    if may_cancel {
+        rows = cancel_copies(rows, &columns)?;
+        (rows, is_update) = pair_by_key(rows, metadata)?;
+    }
+    let word = |word: &str| lit(ScalarValue::Utf8View(Some(word.into())));
+    let change_type = when(is_update.clone().and(named(SIGN).lt(lit(0))), word("update_preimage"))
+        .when(is_update, word("update_postimage"))
+        .when(named(SIGN).lt(lit(0)), word("delete"))
+        .otherwise(word("insert"))?;
+    Ok(rows.project(columns.into_iter().chain([change_type.alias(change_type_field().name)]))?.build()?)
+}
+
+/// Of each set of equal rows, keeps as many as one side has more than the other.
+fn cancel_copies(rows: LogicalPlanBuilder, columns: &[Expr]) -> Result<LogicalPlanBuilder> {
+    let (bytes, surplus, copy) = ("__anylake_bytes", "__anylake_surplus", "__anylake_copy");
+    let as_bytes = ScalarUDF::from(RowBytes(Signature::variadic_any(Volatility::Immutable))).call(columns.to_vec());
+    let numbered = row_number().partition_by(vec![named(bytes), named(SIGN)]).build()?;
+    Ok(rows
+        .project(columns.iter().cloned().chain([named(SIGN), as_bytes.alias(bytes)]))?
+        .window([numbered.alias(copy)])?
+        .window([total(named(SIGN), vec![named(bytes)])?.alias(surplus)])?
+        .filter(cast(named(copy), DataType::Int64).lt_eq(named(surplus) * named(SIGN)))?)
+}
+
+/// Gives a condition for the rows that are one half of an update: a removed and an added row with one key, either in
+/// one partition or, if the row moved, in the whole table.
+fn pair_by_key(mut rows: LogicalPlanBuilder, metadata: &Metadata) -> Result<(LogicalPlanBuilder, Expr)> {
+    let Some(key) = metadata.key.as_ref().filter(|key| !key.fields.is_empty()) else { return Ok((rows, lit(false))) };
+    let with_partition = key.fields.iter().copied().chain(metadata.spec.fields.iter().map(|field| field.source));
+    let mut is_update = lit(false);
+    for (n, ids) in [with_partition.unique().collect(), key.fields.clone()].iter().dedup().enumerate() {
+        let group = field_values(&metadata.schema, ids, &|field: &Field| named(&field.name));
+        let (balance, count) = (format!("__anylake_balance_{n}"), format!("__anylake_count_{n}"));
+        rows =
+            rows.window([total(named(SIGN), group.clone())?.alias(&balance), total(lit(1_i64), group)?.alias(&count)])?;
+        is_update = is_update.or(named(&balance).eq(lit(0)).and(named(&count).eq(lit(2))));
+    }
+    Ok((rows, is_update))
+}
+
+/// `sum(value) OVER (PARTITION BY group)`
+fn total(value: Expr, group: Vec<Expr>) -> Result<Expr> {
+    Ok(Expr::from(WindowFunction::new(sum_udaf(), vec![value])).partition_by(group).build()?)
+}
+
+/// A row as bytes, so that rows of any types can be compared, and null equals null.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct RowBytes(Signature);
+
+impl ScalarUDFImpl for RowBytes {
+    fn name(&self) -> &str {
+        "row_bytes"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, _arguments: &[DataType]) -> datafusion::error::Result<DataType> {
+        Ok(DataType::Binary)
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
+        let rows = Partitioner::encode(&ColumnarValue::values_to_arrays(&call.args)?)?;
+        Ok(ColumnarValue::Array(Arc::new(rows.try_into_binary()?)))
+    }
+}

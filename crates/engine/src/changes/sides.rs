@@ -1,0 +1,55 @@
+//! The files in which two versions differ, narrowed to the rows that can.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anylake_table::{DataFile, Delete, DeletionVector, UTC};
+use roaring::RoaringTreemap;
+
+use crate::scan::FileReader;
+use crate::{Result, Session};
+
+/// Rows that only the earlier version may have, and rows that only the later one may have.
+pub(super) struct Sides {
+    pub removed: Vec<DataFile>,
+    pub added: Vec<DataFile>,
+}
+
+impl Sides {
+    pub async fn between(session: &Session, before: &[DataFile], after: &[DataFile]) -> Result<Self> {
+        let reader = Arc::new(FileReader::new(session.scan_context(), UTC, &session.state()?.task_ctx()));
+        let added = DataFile::missing_from(before, after).into_iter();
+        let mut unpaired: HashMap<_, _> = added.map(|file| (file.location.clone(), file)).collect();
+        let mut sides = Self { removed: Vec::new(), added: Vec::new() };
+        for old in DataFile::missing_from(after, before) {
+            let is_comparable =
+                unpaired.get(&old.location).is_some_and(|new| only_by_position(&old) && only_by_position(new));
+            let Some((new, rows)) = is_comparable.then(|| unpaired.remove(&old.location)).flatten().zip(old.rows)
+            else {
+                sides.removed.push(old);
+                continue;
+            };
+            let (gone_before, gone_after) =
+                (reader.deleted_positions(&old).await?, reader.deleted_positions(&new).await?);
+            sides.removed.extend(narrowed(old, rows, &gone_after - &gone_before));
+            sides.added.extend(narrowed(new, rows, gone_before - gone_after));
+        }
+        sides.added.extend(unpaired.into_values());
+        Ok(sides)
+    }
+}
+
+/// Whether positions alone say which of the file's rows are live.
+fn only_by_position(file: &DataFile) -> bool {
+    file.rows.is_some()
+        && file.logs.is_none()
+        && !file.deletes.iter().any(|delete| matches!(delete, Delete::Equality { .. }))
+}
+
+/// The file with every row deleted but those at `positions`, if there are any.
+fn narrowed(file: DataFile, rows: u64, positions: RoaringTreemap) -> Option<DataFile> {
+    let mut others = RoaringTreemap::new();
+    others.insert_range(0..rows);
+    others -= positions;
+    (others.len() < rows).then(|| DataFile { deletes: vec![Delete::Vector(DeletionVector::inline(&others))], ..file })
+}
