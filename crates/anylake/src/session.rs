@@ -26,6 +26,7 @@ impl Session {
         SessionBuilder(SessionOptions {
             warehouse: "warehouse".to_string(),
             formats: formats(),
+            storage: Default::default(),
             threads: None,
             memory_limit: None,
             read_only: false,

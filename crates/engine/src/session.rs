@@ -26,6 +26,7 @@ pub struct SessionOptions {
     pub warehouse: String,
     /// The first is the default for new tables.
     pub formats: Vec<Arc<dyn Format>>,
+    pub storage: Storage,
     /// By default, one for each core.
     pub threads: Option<usize>,
     /// In bytes. By default, a share of the machine's memory.
@@ -56,7 +57,7 @@ pub(crate) type TemporaryViews = BTreeMap<String, (String, View)>;
 impl Session {
     /// Touches no table and no catalog.
     pub fn new(options: SessionOptions) -> Result<Self> {
-        let storage = if options.read_only { Storage::default().read_only() } else { Storage::default() };
+        let storage = if options.read_only { options.storage.clone().read_only() } else { options.storage.clone() };
         let (environment, formats) = (Environment::new(storage), Formats::new(options.formats.clone()));
         let root = Location::parse(&options.warehouse)?;
         let catalog: Arc<dyn Catalog> = Arc::new(Warehouse::new(environment.clone(), formats.clone(), root));

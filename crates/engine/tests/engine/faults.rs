@@ -1,0 +1,88 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anylake_engine::Session;
+use anylake_storage::faults::{Fault, FaultyStore, Request};
+use anylake_storage::{LocalDisk, Location, Storage};
+use anylake_table::Error;
+
+use crate::{STORAGE, on_disk, run, session, try_run};
+
+fn faulty(
+    folder: &tempfile::TempDir,
+    script: impl Fn(Request, &str) -> Option<Fault> + Send + Sync + 'static,
+) -> Session {
+    let store = Arc::new(FaultyStore::new(Arc::new(LocalDisk::default()), script));
+    session(folder.path().to_str().unwrap(), Storage::default().with_store(&Location::parse("/").unwrap(), store))
+}
+
+/// Whether this is the file whose creation makes a version.
+fn is_commit(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap();
+    name.ends_with(".json") || (name.contains('_') && name.ends_with("commit"))
+}
+
+const ROWS: &str = "SELECT id FROM t ORDER BY id";
+
+#[tokio::test]
+async fn a_commit_whose_reply_is_lost_lands_once() {
+    for storage in STORAGE {
+        let (folder, sound) = on_disk();
+        run(&sound, &format!("CREATE TABLE t {storage} AS SELECT 1 AS id")).await;
+        let lost = Arc::new(AtomicUsize::new(0));
+        let counter = Arc::clone(&lost);
+        let session = faulty(&folder, move |request, path| {
+            (request == Request::Put && is_commit(path))
+                .then(|| counter.fetch_add(1, Ordering::Relaxed))
+                .map(|_| Fault::LoseReply)
+        });
+        assert_eq!(run(&session, "INSERT INTO t VALUES (2)").await, "1");
+        assert_eq!((run(&sound, ROWS).await.as_str(), lost.load(Ordering::Relaxed)), ("1;2", 1), "{storage}");
+    }
+}
+
+#[tokio::test]
+async fn a_commit_that_cannot_be_read_back_is_unknown_and_keeps_its_files() {
+    for storage in STORAGE {
+        let (folder, sound) = on_disk();
+        run(&sound, &format!("CREATE TABLE t {storage} AS SELECT 1 AS id")).await;
+        let sent = AtomicUsize::new(0);
+        let session = faulty(&folder, move |request, path| match request {
+            Request::Put if is_commit(path) && sent.fetch_add(1, Ordering::Relaxed) == 0 => Some(Fault::LoseReply),
+            _ => (sent.load(Ordering::Relaxed) > 0).then_some(Fault::Fail),
+        });
+        let error = try_run(&session, "INSERT INTO t VALUES (2)").await.unwrap_err();
+        assert!(matches!(error.as_table_error(), Some(Error::UnknownOutcome(_))), "{storage}: {error}");
+        assert_eq!(run(&sound, ROWS).await, "1;2", "{storage}");
+    }
+}
+
+/// For every N, the Nth request to storage loses its reply. The table must then be as the statement's outcome says.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_failure_at_any_step_leaves_the_old_or_the_new_version() {
+    let statements = [
+        ("INSERT INTO t VALUES (4)", "1;2;3;4"),
+        ("UPDATE t SET id = 5 WHERE id = 2", "1;3;5"),
+        ("INSERT OVERWRITE t VALUES (6)", "6"),
+    ];
+    for (storage, (statement, changed)) in itertools::iproduct!(STORAGE, statements) {
+        for failing in 0.. {
+            let (folder, sound) = on_disk();
+            run(&sound, &format!("CREATE TABLE t {storage} AS SELECT id FROM range(1, 4)")).await;
+            let requests = Arc::new(AtomicUsize::new(0));
+            let counter = Arc::clone(&requests);
+            let session = faulty(&folder, move |_, _| {
+                (counter.fetch_add(1, Ordering::Relaxed) == failing).then_some(Fault::LoseReply)
+            });
+
+            let outcome = try_run(&session, statement).await;
+            let case = format!("{storage}: {statement}: request {failing}: {outcome:?}");
+            assert_eq!(run(&sound, ROWS).await, if outcome.is_ok() { changed } else { "1;2;3" }, "{case}");
+            assert_eq!(run(&sound, "INSERT INTO t VALUES (9)").await, "1", "{case}");
+            if requests.load(Ordering::Relaxed) <= failing {
+                assert!(outcome.is_ok() && failing > 3, "{case}");
+                break;
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+use anylake_engine::Session;
+use anylake_engine::scan::{ScanCodec, ScanContext};
+use anylake_table::Environment;
+use datafusion::physical_plan::collect;
+use datafusion::prelude::SessionContext;
+use datafusion_proto::bytes::{
+    physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec,
+};
+
+use crate::{STORAGE, formats, on_disk, run, text};
+
+/// A table with deletes, an update, and two nested fields that have swapped their names since the rows were written.
+async fn evolved_table(session: &Session, storage: &str) {
+    for sql in [
+        &format!("CREATE TABLE t {storage} AS SELECT id, named_struct('a', id, 'b', -id) AS s FROM range(30000)"),
+        "DELETE FROM t WHERE id = 29998",
+        "UPDATE t SET s.a = 7 WHERE id = 29997",
+        "ALTER TABLE t RENAME COLUMN s.a TO was_a",
+        "ALTER TABLE t RENAME COLUMN s.b TO a",
+        "ALTER TABLE t RENAME COLUMN s.was_a TO b",
+        "ALTER TABLE t RENAME COLUMN id TO n",
+        "ALTER TABLE t ADD COLUMN s.c INT",
+    ] {
+        run(session, sql).await;
+    }
+}
+
+const QUERY: &str = "SELECT n, s.b FROM t WHERE s.a < -29995 AND s.c IS NULL AND n > 5 ORDER BY n";
+const ANSWER: &str = "29996,29996;29997,7;29999,29999";
+
+#[tokio::test]
+async fn filters_in_the_parquet_reader_see_renamed_nested_fields() {
+    for storage in STORAGE {
+        let (_folder, session) = on_disk();
+        evolved_table(&session, storage).await;
+        run(&session, "SET datafusion.execution.parquet.pushdown_filters = true").await;
+        assert_eq!(run(&session, QUERY).await, ANSWER, "{storage}");
+    }
+}
+
+#[tokio::test]
+async fn a_plan_keeps_its_deletes_logs_and_field_ids_through_the_codec() {
+    for storage in STORAGE {
+        let (_folder, session) = on_disk();
+        evolved_table(&session, storage).await;
+        let context = SessionContext::new();
+        context.register_table("t", session.table("t").await.unwrap()).unwrap();
+        let plan = context.sql(QUERY).await.unwrap().create_physical_plan().await.unwrap();
+
+        let codec = ScanCodec(ScanContext { environment: Environment::default(), formats: formats() });
+        let bytes = physical_plan_to_bytes_with_extension_codec(plan, &codec).unwrap();
+        let elsewhere = SessionContext::new().task_ctx();
+        let plan = physical_plan_from_bytes_with_extension_codec(&bytes, &elsewhere, &codec).unwrap();
+        assert_eq!(text(&collect(plan, elsewhere).await.unwrap()), ANSWER, "{storage}");
+    }
+}
+
+#[tokio::test]
+async fn row_groups_and_pages_are_pruned_under_a_renamed_column() {
+    let (_folder, session) = on_disk();
+    run(&session, "CREATE TABLE t AS SELECT id FROM range(600000)").await;
+    run(&session, "ALTER TABLE t RENAME COLUMN id TO n").await;
+    let plan = run(&session, "EXPLAIN ANALYZE SELECT n FROM t WHERE n = 590000").await;
+    assert!(plan.contains("row_groups_pruned_statistics=2 total → 1 matched"), "{plan}");
+    assert!(plan.contains("page_index_pages_pruned=4 total → 1 matched"), "{plan}");
+}
