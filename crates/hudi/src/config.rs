@@ -208,6 +208,11 @@ impl Config {
         self.number(key::FILE_SIZE, DEFAULT_FILE_SIZE)
     }
 
+    /// To how many writes archiving shortens the timeline, and past how many it does.
+    pub fn commits_to_keep(&self) -> Result<(usize, usize)> {
+        Ok((self.number(key::KEEP_MIN, 20)? as usize, self.number(key::KEEP_MAX, 30)? as usize))
+    }
+
     pub fn ordering_fields(&self) -> Vec<&str> {
         self.list(if self.get(key::ORDERING).is_some() { key::ORDERING } else { key::PRECOMBINE })
     }

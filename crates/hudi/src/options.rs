@@ -129,6 +129,15 @@ pub(crate) fn set(config: &mut Config, name: &str, value: Option<&str>) -> Resul
     }
 }
 
+/// Refuses settings that Spark would refuse to write with.
+pub(crate) fn check_together(config: &Config) -> Result<()> {
+    let (least, most) = config.commits_to_keep()?;
+    if least >= most {
+        invalid!("{} ({least}) must be below {} ({most})", key::KEEP_MIN, key::KEEP_MAX);
+    }
+    Ok(())
+}
+
 /// A switch that is on unless it is set.
 fn boolean(options: &Config, name: &str) -> Result<bool> {
     match options.get(name).unwrap_or("true").to_ascii_lowercase().parse() {
@@ -160,6 +169,7 @@ pub(crate) fn configure(table: &TableDefinition, schema: &Schema, old: Option<&C
         set(&mut config, name, Some(value))?;
     }
     config.0.extend(table.comment.clone().map(|comment| (key::COMMENT.into(), comment)));
+    check_together(&config)?;
     Ok(config)
 }
 

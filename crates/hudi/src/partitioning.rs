@@ -58,6 +58,19 @@ impl Partitioning {
         Self { spec: PartitionSpec { id: 0, fields }, levels, hive_style, url_encoded }
     }
 
+    /// Whether both would take any folder for the same partition.
+    pub fn has_same_folders(&self, other: &Self) -> bool {
+        let folders = |of: &Self| {
+            let levels = of
+                .spec
+                .fields
+                .iter()
+                .map(|field| (field.name.clone(), field.ty.clone(), of.hive_style, of.url_encoded));
+            levels.collect_vec()
+        };
+        folders(self) == folders(other)
+    }
+
     /// Refuses a table whose folders anylake cannot name.
     pub fn check_writable(&self) -> Result<()> {
         self.levels.iter().try_for_each(|level| match level {

@@ -37,9 +37,9 @@ pub(crate) async fn roll_back_dead_writes(timeline: &mut Timeline, lock: &TableL
 pub(crate) async fn archive_if_due(table: &HudiTable, lock: &TableLock) -> Result<()> {
     let timeline = Timeline::load(table).await?;
     let config = &timeline.config;
-    let (least, most) = (config.number(key::KEEP_MIN, 20)? as usize, config.number(key::KEEP_MAX, 30)? as usize);
+    let (least, most) = config.commits_to_keep()?;
     if config.flag(key::AUTO_ARCHIVE, true) && config.has_completion_times() && timeline.writes.len() > most {
-        archiving::archive(&timeline, lock, least.min(most)).await?;
+        archiving::archive(&timeline, lock, least).await?;
     }
     Ok(())
 }

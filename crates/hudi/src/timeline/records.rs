@@ -129,7 +129,7 @@ pub(crate) struct Statement {
     /// The version that it restored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restored: Option<Version>,
-    /// The configuration before and after, if it gave the table another key, partitioning or type.
+    /// The configuration before and after, if it gave the table another key or type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub redefined: Option<(Config, Config)>,
 }

@@ -33,6 +33,14 @@ impl Edited {
         }
         let config = options::configure(table, &schema, old.map(|old| &old.definition.config))?;
         let definition = Definition::new(config, schema, last_id, None);
+        // The old folders stay for the old versions, and Spark fails on a folder that does not fit the partitioning.
+        if old
+            .is_some_and(|old| old.count > 0 && !old.definition.partitioning.has_same_folders(&definition.partitioning))
+        {
+            unsupported!(
+                "replacing a Hudi table cannot change its partitioning; drop the table first, or use another name"
+            );
+        }
         Ok(Self { definition, starts_era: evolved.is_some(), restored: None })
     }
 
@@ -61,8 +69,13 @@ impl Edited {
                 Edit::AddCheck(_) | Edit::DropCheck(_) => unsupported!("Hudi tables have no CHECK constraints"),
             }
         }
-        if edited.starts_era {
+        options::check_together(&edited.definition.config)?;
+        if edited.starts_era && base.history.is_empty() {
             edited.definition.config.set(key::SCHEMA_ON_READ, true);
+            tracing::warn!(
+                "after this change, Spark reads and writes the table correctly only with {}=true",
+                key::SCHEMA_ON_READ
+            );
         }
         Ok(edited)
     }

@@ -4,7 +4,7 @@ use anylake_table::{At, Operation, Retention, Version};
 
 use crate::table::{MERGE_ON_READ, TestTable, assert_fails};
 
-const SHORT_TIMELINE: &[(&str, &str)] = &[("hoodie.keep.min.commits", "1"), ("hoodie.keep.max.commits", "1")];
+const SHORT_TIMELINE: &[(&str, &str)] = &[("hoodie.keep.min.commits", "1"), ("hoodie.keep.max.commits", "2")];
 
 async fn update(table: &TestTable, ts: i64) -> Version {
     let file = &table.files().await[0];
@@ -29,7 +29,7 @@ async fn active_writes(table: &TestTable) -> usize {
 async fn archived_versions_stay_readable_in_few_files() {
     let table =
         TestTable::in_store(|_, _| None).with_rows(&[MERGE_ON_READ, SHORT_TIMELINE].concat(), &[(1, 0, "a")]).await;
-    for ts in 1..=24 {
+    for ts in 1..=28 {
         let (write, file) = (table.begin(Operation::Update).await, &table.files().await[0]);
         let write = if ts % 5 == 0 {
             write.rewrite(file, &[(1, ts, "a")]).await
@@ -39,10 +39,10 @@ async fn archived_versions_stay_readable_in_few_files() {
         write.commit().await.unwrap();
     }
     assert_eq!(active_writes(&table).await, 1);
-    assert_eq!(table.files().await[0].logs.as_ref().unwrap().files.len(), 4);
+    assert_eq!(table.files().await[0].logs.as_ref().unwrap().files.len(), 3);
     let archive = table.names(".hoodie/timeline/history").await;
-    assert_eq!(archive.iter().filter(|name| name.ends_with(".parquet")).count(), 2 + 4);
-    assert_eq!(table.table().await.history(None).await.unwrap().len(), 25);
+    assert_eq!(archive.iter().filter(|name| name.ends_with(".parquet")).count(), 1 + 4);
+    assert_eq!(table.table().await.history(None).await.unwrap().len(), 29);
     for (ts, version) in table.versions().await.into_iter().enumerate() {
         assert_eq!(table.read(At::Version(version)).await.unwrap(), format!("1 {ts} a"));
     }
@@ -53,6 +53,8 @@ async fn a_snapshot_outlives_the_archiving_of_its_writes() {
     let table = TestTable::on_disk().with_rows(SHORT_TIMELINE, &[(1, 0, "a")]).await;
     let snapshot = table.table().await.snapshot(&At::Latest).await.unwrap();
     table.append(&[(2, 0, "b")]).await;
+    table.append(&[(3, 0, "c")]).await;
+    assert_eq!(active_writes(&table).await, 1);
     assert_eq!(snapshot.collect_files(Default::default()).await.unwrap().len(), 1);
 }
 
@@ -61,10 +63,14 @@ async fn archiving_waits_for_a_pending_write() {
     let table = TestTable::on_disk().with_rows(SHORT_TIMELINE, &[(1, 0, "a")]).await;
     let pending = table.begin(Operation::Append).await.insert(&[(2, 0, "pending")]).await;
     table.append(&[(3, 0, "c")]).await;
-    assert_eq!((active_writes(&table).await, table.rows().await.as_str()), (2, "1 0 a, 3 0 c"));
-    pending.commit().await.unwrap();
     table.append(&[(4, 0, "d")]).await;
-    assert_eq!((active_writes(&table).await, table.rows().await.as_str()), (1, "1 0 a, 2 0 pending, 3 0 c, 4 0 d"));
+    assert_eq!((active_writes(&table).await, table.rows().await.as_str()), (3, "1 0 a, 3 0 c, 4 0 d"));
+    pending.commit().await.unwrap();
+    table.append(&[(5, 0, "e")]).await;
+    assert_eq!(
+        (active_writes(&table).await, table.rows().await.as_str()),
+        (1, "1 0 a, 2 0 pending, 3 0 c, 4 0 d, 5 0 e")
+    );
 }
 
 #[tokio::test]
