@@ -39,6 +39,8 @@ pub(crate) mod key {
     pub const KEEP_MAX: &str = "hoodie.keep.max.commits";
     pub const AUTO_ARCHIVE: &str = "hoodie.archive.automatic";
     pub const SCHEMA_ON_READ: &str = "hoodie.schema.on.read.enable";
+    /// anylake's own, in its first version: the fields that are timestamps without a zone.
+    pub const WALL_CLOCKS: &str = "hoodie.anylake.v1.timestamp_ntz.fields";
     pub const COMMENT: &str = "comment";
 }
 

@@ -5,7 +5,7 @@ use anylake_table::{Field, FieldId, Metadata, Protocol, RecordKey, Result, Schem
 use crate::config::{Config, MergeMode, key};
 use crate::options;
 use crate::partitioning::Partitioning;
-use crate::schema::wall_clocks::WallClocks;
+use crate::schema::wall_clocks::{self, WallClocks};
 use crate::schema::{avro, is_meta_column, meta_columns, with_meta_columns};
 
 #[derive(Clone, Debug)]
@@ -21,6 +21,13 @@ pub(crate) struct Definition {
 impl Definition {
     pub fn new(config: Config, schema: Schema, last_id: FieldId, recorded: Option<String>) -> Self {
         Self { partitioning: Partitioning::new(&config, &schema), config, schema, last_id, recorded }
+    }
+
+    /// A definition with a schema that the table did not have before.
+    pub fn with_new_schema(mut config: Config, schema: Schema, last_id: FieldId, recorded: Option<String>) -> Self {
+        let clocks = WallClocks::used_by(&config, recorded.as_deref());
+        wall_clocks::remember(&mut config, &schema, clocks);
+        Self::new(config, schema, last_id, recorded)
     }
 
     pub fn metadata(&self, version: Option<Version>, modified_at: Option<i64>) -> Metadata {
@@ -80,7 +87,7 @@ impl Definition {
     }
 
     fn wall_clocks(&self) -> WallClocks {
-        WallClocks::used_by(self.recorded.as_deref().or(self.config.get(key::CREATE_SCHEMA)).unwrap_or_default())
+        WallClocks::used_by(&self.config, self.recorded.as_deref())
     }
 
     fn print(&self, fields: &[Field]) -> String {

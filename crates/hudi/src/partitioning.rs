@@ -143,7 +143,12 @@ impl Partitioning {
     }
 
     fn parse_level(&self, field: &PartitionField, level: &str) -> Option<Option<Value>> {
-        let text = if self.hive_style { level.strip_prefix(&field.name)?.strip_prefix('=')? } else { level };
+        let text = match (level.strip_prefix(&field.name).and_then(|rest| rest.strip_prefix('=')), self.hive_style) {
+            (Some(value), true) => value,
+            (None, false) => level,
+            // The folder is not in the style that the table records, so its name proves nothing.
+            _ => return None,
+        };
         if text == DEFAULT_FOLDER {
             return Some(None);
         }
@@ -198,7 +203,9 @@ impl Level {
                 Self::Opaque("it has slash-separated date partitioning".into())
             }
             _ if text::is_printable(ty) => Self::Value,
-            _ if *ty == Type::TIMESTAMP => timed(TimeFolders::of_timestamps(config)),
+            _ if *ty == Type::TIMESTAMP || config.list(key::WALL_CLOCKS).contains(&name) => {
+                Self::Time(TimeFolders::of_timestamps(config))
+            }
             _ => Self::Opaque(format!("partition column '{name}' is of type {ty}")),
         }
     }
@@ -241,6 +248,12 @@ mod tests {
         assert!(wanted.may_match(&folders.stats_below("americas")));
         assert!(!wanted.may_match(&folders.stats_below("asia")));
         assert_eq!(partitioning("s,t", "COMPLEX", false, false).parse("a/b/c"), None);
+    }
+
+    #[test]
+    fn a_folder_in_the_other_style_has_no_known_value() {
+        assert_eq!(partitioning("s", "SIMPLE", false, false).parse("s=a"), None);
+        assert_eq!(partitioning("s", "SIMPLE", true, false).parse("a"), None);
     }
 
     #[test]

@@ -236,7 +236,7 @@ async fn columns(timeline: &Timeline, config: &Config, write: &CommitMetadata) -
     };
     fields.retain(|field| !is_meta_column(&field.name));
     if write.extra(CommitMetadata::STATEMENT).is_none() {
-        wall_clocks::recall(&mut fields, &created().unwrap_or_default());
+        wall_clocks::recall(config, &mut fields, "");
     }
     if config.flag(key::DROP_PARTITION_COLUMNS, false) {
         let created = created()?;

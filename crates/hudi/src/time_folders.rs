@@ -72,9 +72,9 @@ impl TimeFolders {
     }
 
     /// What Spark SQL does with a partition column of type timestamp, whose colons it always escapes.
-    pub fn of_timestamps(config: &Config) -> Result<Self, String> {
+    pub fn of_timestamps(config: &Config) -> Self {
         let output = if config.flag(key::URL_ENCODE, false) { "%F %T" } else { "%F %H%%3A%M%%3A%S" };
-        Ok(Self { input: Input::Number(1), output: output.into(), output_zone: None })
+        Self { input: Input::Number(1), output: output.into(), output_zone: None }
     }
 
     pub fn names(&self, column: &ArrayRef) -> Result<ArrayRef> {

@@ -1,6 +1,9 @@
 //! Timestamps without a time zone.
 
-use anylake_table::{Field, Type};
+use anylake_table::{Field, Schema, Type};
+use itertools::Itertools;
+
+use crate::config::{Config, key};
 
 /// The attribute of an Avro timestamp that says, when false, that it is no instant. It is Iceberg's convention.
 pub(super) const ADJUST_TO_UTC: &str = "adjust-to-utc";
@@ -15,7 +18,9 @@ pub(crate) enum WallClocks {
 }
 
 impl WallClocks {
-    pub fn used_by(avro_schema: &str) -> Self {
+    /// The way of a table whose last write `recorded` this Avro schema.
+    pub fn used_by(config: &Config, recorded: Option<&str>) -> Self {
+        let avro_schema = recorded.or(config.get(key::CREATE_SCHEMA)).unwrap_or_default();
         if avro_schema.contains("\"local-timestamp-") { Self::Local } else { Self::Marked }
     }
 
@@ -30,13 +35,22 @@ impl WallClocks {
     }
 }
 
-/// Puts back the marks that another engine left out of a schema, as far as the table's first one has them.
-pub(crate) fn recall(fields: &mut [Field], first: &[Field]) {
+/// Notes the marked fields in the configuration, which outlasts the schemas that Spark writes without the marks.
+pub(crate) fn remember(config: &mut Config, schema: &Schema, clocks: WallClocks) {
+    let is_marked =
+        |field: &&Field| matches!(field.ty, Type::Timestamp { zoned: false, .. }) && clocks == WallClocks::Marked;
+    let names = schema.walk().filter(is_marked).map(|field| schema.name_of(field.id)).join(",");
+    config.0.remove(key::WALL_CLOCKS);
+    config.0.extend((!names.is_empty()).then(|| (key::WALL_CLOCKS.to_string(), names)));
+}
+
+/// Puts the marks back. `prefix` is the dotted path that leads to `fields`.
+pub(crate) fn recall(config: &Config, fields: &mut [Field], prefix: &str) {
     for field in fields {
-        match (Field::position(first, &field.name).map(|index| &first[index].ty), &mut field.ty) {
-            (Some(Type::Timestamp { zoned: false, .. }), Type::Timestamp { zoned, .. }) => *zoned = false,
-            (Some(was), is) => recall(is.children_mut(), was.children()),
-            (None, _) => {}
+        let path = format!("{prefix}{}", field.name);
+        match &mut field.ty {
+            Type::Timestamp { zoned, .. } => *zoned &= !config.list(key::WALL_CLOCKS).contains(&path.as_str()),
+            other => recall(config, other.children_mut(), &format!("{path}.")),
         }
     }
 }

@@ -82,3 +82,24 @@ fn murmur2(bytes: &[u8], seed: u32) -> u32 {
     hash = (hash ^ hash >> 13).wrapping_mul(M);
     hash ^ hash >> 15
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hashes_as_hudis_java_does() {
+        let twice = |key: &str| murmur2(key.as_bytes(), murmur2(key.as_bytes(), 0)).cast_signed();
+        assert_eq!(["1", "id:12", "abcdefg", "żółw"].map(twice), [121740187, -651805576, -372759459, 1011453716]);
+    }
+
+    #[test]
+    fn a_large_file_keeps_its_range_and_rules_out_no_key() {
+        let mut index = KeyIndex::default();
+        for keys in [9..MAX_KEYS, 100_000..100_010] {
+            index.add(&StringArray::from_iter_values(keys.map(|key| key.to_string())));
+        }
+        assert_eq!(index.range, Some(("10".into(), "9999".into())));
+        assert!(index.filter().ends_with(&[0, 0, 0, 8, u8::MAX]));
+    }
+}

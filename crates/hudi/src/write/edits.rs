@@ -32,7 +32,7 @@ impl Edited {
             evolution::number_like(&mut schema.fields, &[], &mut last_id);
         }
         let config = options::configure(table, &schema, old.map(|old| &old.definition.config))?;
-        let definition = Definition::new(config, schema, last_id, None);
+        let definition = Definition::with_new_schema(config, schema, last_id, None);
         // The old folders stay for the old versions, and Spark fails on a folder that does not fit the partitioning.
         if old
             .is_some_and(|old| old.count > 0 && !old.definition.partitioning.has_same_folders(&definition.partitioning))
@@ -71,7 +71,6 @@ impl Edited {
         }
         options::check_together(&edited.definition.config)?;
         if edited.starts_era && base.history.is_empty() {
-            edited.definition.config.set(key::SCHEMA_ON_READ, true);
             tracing::warn!(
                 "after this change, Spark reads and writes the table correctly only with {}=true",
                 key::SCHEMA_ON_READ
@@ -95,7 +94,7 @@ impl Edited {
         }
         let (last_id, recorded) = (self.definition.last_id, self.definition.recorded.clone());
         let last_id = last_id.max(schema.highest_id());
-        self.adopt(base, Definition::new(self.definition.config.clone(), schema, last_id, recorded));
+        self.adopt(base, Definition::with_new_schema(self.definition.config.clone(), schema, last_id, recorded));
         Ok(())
     }
 
@@ -104,7 +103,7 @@ impl Edited {
         let last_id = self.definition.last_id.max(to.definition.last_id);
         self.adopt(
             base,
-            Definition::new(config, to.definition.schema.clone(), last_id, to.definition.recorded.clone()),
+            Definition::with_new_schema(config, to.definition.schema.clone(), last_id, to.definition.recorded.clone()),
         );
         self.restored = to.timeline.writes[..to.count].last().map(|write| write.time.version());
     }
