@@ -16,6 +16,12 @@ pub struct Database {
     session: Session,
 }
 
+#[derive(Default)]
+pub struct Answer {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
 impl Database {
     pub fn open(warehouse: &str) -> io::Result<Self> {
         let session = Session::builder().warehouse(warehouse).threads(THREADS).build().map_err(io::Error::other)?;
@@ -23,12 +29,17 @@ impl Database {
     }
 
     /// Runs each statement, and gives the result of the last.
-    async fn execute(&self, script: &str) -> anylake::Result<Vec<RecordBatch>> {
-        let mut batches = Vec::new();
+    pub async fn execute(&self, script: &str) -> io::Result<Answer> {
+        let mut answer = Answer::default();
         for statement in anylake::statements(script) {
-            batches = self.session.execute(&statement).await?.collect().await?;
+            let rows = self.session.execute(&statement).await.map_err(io::Error::other)?;
+            let columns = rows.schema().fields().iter().map(|field| field.name().clone()).collect();
+            answer = Answer { columns, rows: Vec::new() };
+            for batch in rows.collect().await.map_err(io::Error::other)? {
+                answer.rows.extend(text_of(&batch).map_err(io::Error::other)?);
+            }
         }
-        Ok(batches)
+        Ok(answer)
     }
 }
 
@@ -38,11 +49,7 @@ impl AsyncDB for Database {
     type ColumnType = DefaultColumnType;
 
     async fn run(&mut self, sql: &str) -> io::Result<DBOutput<DefaultColumnType>> {
-        let batches = self.execute(sql).await.map_err(io::Error::other)?;
-        let mut rows = Vec::new();
-        for batch in &batches {
-            rows.extend(text_of(batch).map_err(io::Error::other)?);
-        }
+        let rows = self.execute(sql).await?.rows;
         Ok(DBOutput::Rows { types: vec![DefaultColumnType::Any; rows.first().map_or(0, Vec::len)], rows })
     }
 

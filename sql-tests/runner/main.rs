@@ -1,16 +1,18 @@
-//! Runs the sqllogictest files of this folder. `README.md` says how to write one.
+//! Runs the sqllogictest files of this folder, and random statements. `README.md` says how to write a file.
 
 mod database;
 mod mode;
+mod random;
 mod script;
 
 use std::error::Error;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use sqllogictest::harness::{Arguments, Failed, Trial, glob, run};
+use tokio::runtime::{Builder, Runtime};
 
-use crate::mode::{MODES, Mode};
+use crate::mode::MODES;
+use crate::random::Layout;
 
 /// Planning recurses, and unoptimised frames are large.
 const STACK_SIZE: usize = 32 << 20;
@@ -21,28 +23,30 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     for file in glob("*/**/*.slt")? {
         let file = file?;
         let name = file.with_extension("").display().to_string();
-        if file.starts_with("common") {
-            trials.extend(MODES.iter().map(|mode| trial(format!("{name}::{}", mode.name), &file, Some(mode))));
-        } else {
-            trials.push(trial(name, &file, MODES.iter().find(|mode| file.starts_with(mode.format))));
+        let modes = match file.starts_with("common") {
+            true => MODES.iter().map(|mode| (format!("{name}::{}", mode.name), Some(mode))).collect(),
+            false => vec![(name, MODES.iter().find(|mode| file.starts_with(mode.format)))],
+        };
+        for (name, mode) in modes {
+            let file = file.clone();
+            trials.push(trial(name, async move || script::run(&file, mode).await));
+        }
+    }
+    for mode in &MODES {
+        for layout in Layout::all_of(mode) {
+            trials.push(trial(format!("random/{}::{}", layout.name, mode.name), move || random::run(mode, layout)));
         }
     }
     Ok(run(&Arguments::from_args(), trials).exit_code())
 }
 
-fn trial(name: String, file: &Path, mode: Option<&'static Mode>) -> Trial {
-    let file = file.to_path_buf();
+fn trial(name: String, test: impl AsyncFnOnce() -> Result<(), Failed> + Send + 'static) -> Trial {
     Trial::test(name, move || {
-        let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || run_file(file, mode))?;
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || runtime()?.block_on(test()))?;
         thread.join().unwrap_or_else(|_| Err("the engine panicked".into()))
     })
 }
 
-fn run_file(file: PathBuf, mode: Option<&Mode>) -> Result<(), Failed> {
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
-        .thread_stack_size(STACK_SIZE)
-        .enable_all()
-        .build()?;
-    runtime.block_on(script::run(&file, mode))
+fn runtime() -> std::io::Result<Runtime> {
+    Builder::new_multi_thread().worker_threads(2).thread_stack_size(STACK_SIZE).enable_all().build()
 }
