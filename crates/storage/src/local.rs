@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path as DiskPath, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -18,6 +19,8 @@ use object_store::{
     CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore, PutMode,
     PutMultipartOptions, PutOptions, PutPayload, PutResult, Result, UploadPart,
 };
+
+use crate::{FileInfo, Location};
 
 const WRITTEN: PutResult = PutResult { e_tag: None, version: None };
 
@@ -133,7 +136,7 @@ fn put_whole(path: &DiskPath, payload: &PutPayload, replace: bool) -> io::Result
         payload.iter().try_for_each(|bytes| file.write_all(bytes))?;
         // The kernel's own stamp lags the clock by milliseconds, and a Delta version is as old as its file. Not every
         // file system lets it be set.
-        let _ = file.set_modified(std::time::SystemTime::now());
+        let _ = file.set_modified(SystemTime::now());
         file.sync_all()?;
         if replace {
             remove_checksum(path)?;
@@ -178,6 +181,24 @@ pub(crate) fn delete_folder(folder: &DiskPath) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         moved => moved.and_then(|()| sync_folder(folder_of(folder))).and_then(|()| fs::remove_dir_all(hidden)),
     }
+}
+
+/// The files in `on_disk`, which is `folder`, whose names sort after `after`. `object_store` makes a URL of every
+/// name before it compares it, which in a long log costs more than all the rest of a commit.
+pub(crate) fn list_after(on_disk: &DiskPath, folder: &Location, after: &str) -> io::Result<Vec<FileInfo>> {
+    fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+        result.map(Some).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
+    }
+    let mut files = Vec::new();
+    for entry in if_found(fs::read_dir(on_disk))?.into_iter().flatten() {
+        let Some(name) = entry?.file_name().into_string().ok().filter(|name| name.as_str() > after) else { continue };
+        if let Some(file) = if_found(fs::metadata(on_disk.join(&name)))?.filter(fs::Metadata::is_file) {
+            let modified = file.modified()?.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
+            files.push(FileInfo { location: folder.join(&name), size: file.len(), modified });
+        }
+    }
+    files.sort_unstable_by(|a, b| a.location.cmp(&b.location));
+    Ok(files)
 }
 
 /// Removes `folder` and the folders in it, as far as they hold no file.

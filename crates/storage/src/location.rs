@@ -131,14 +131,9 @@ impl Location {
             .map_err(|error| Error::BadLocation { text: self.to_string(), reason: error.to_string() })
     }
 
-    /// The location as a percent-encoded URI.
+    /// The location as a percent-encoded URI. [`Location::join_uri`] reads it back.
     pub fn to_uri(&self) -> String {
-        format!("{}/{}", self.store(), Self::encode_uri_path(self.path()))
-    }
-
-    /// Percent-encodes a literal path, keeping its slashes. [`Location::join_uri`] undoes it.
-    pub fn encode_uri_path(path: &str) -> String {
-        utf8_percent_encode(path, ESCAPED_IN_URI).to_string()
+        format!("{}/{}", self.store(), utf8_percent_encode(self.path(), ESCAPED_IN_URI))
     }
 }
 

@@ -123,6 +123,11 @@ impl Storage {
     /// The files directly in a folder whose names sort after `name`, in order of name. The others cost next to nothing.
     pub async fn list_after(&self, folder: &Location, name: &str) -> Result<Vec<FileInfo>> {
         let (store, path) = self.resolve(folder)?;
+        if let Some(on_disk) = folder.local_path() {
+            let (base, name) = (folder.clone(), name.to_string());
+            let listed = local::on_disk(&path, move || local::list_after(&on_disk, &base, &name)).await;
+            return listed.map_err(|error| Error::of("list", folder, error));
+        }
         let found = store.list_with_offset(Some(&path), &folder.join(name).object_path()?).try_collect();
         let found: Vec<ObjectMeta> = found.await.map_err(|error| Error::of("list", folder, error))?;
         let depth = path.parts().count() + 1;

@@ -81,3 +81,17 @@ async fn read_only_storage_refuses_writes() {
     let error = Storage::default().read_only().put(&folder.join("a"), "a".into()).await.unwrap_err();
     assert!(error.to_string().contains("read-only"), "{error}");
 }
+
+#[tokio::test]
+async fn a_listing_from_a_name_on_is_the_end_of_the_whole_listing() {
+    let disk = tempfile::tempdir().unwrap();
+    let remote = Location::parse("memory://bucket/log").unwrap();
+    let storage = Storage::default().with_store(&remote, Arc::new(InMemory::new()));
+    for folder in [Location::parse(disk.path().to_str().unwrap()).unwrap(), remote] {
+        for name in ["1", "2", "2.json", "3", "4/inner"] {
+            storage.put(&folder.join(name), name.into()).await.unwrap();
+        }
+        assert_eq!(storage.list_after(&folder, "2").await.unwrap(), storage.list(&folder).await.unwrap().files[2..]);
+        assert!(storage.list_after(&folder.join("missing"), "").await.unwrap().is_empty());
+    }
+}
