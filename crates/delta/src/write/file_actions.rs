@@ -123,9 +123,13 @@ impl FileActionWriter<'_> {
             None => HashMap::new(),
         };
         for file in &change.restored {
-            let Some(add) = adds.remove(&file.location) else {
+            let Some(mut add) = adds.remove(&file.location) else {
                 invalid!("{} is no file of the version that is being restored", file.location)
             };
+            // A vector is invalid without the number of rows, which some checkpoints drop.
+            if add.deletion_vector.is_some() && stats::row_count(&add).is_none() {
+                add.stats = Some(stats::amend(add.stats.as_deref(), row_count(self.log, &add).await?, true).into());
+            }
             actions.adds.push(FileAction { data_change: true, ..add });
         }
         Ok(())
