@@ -138,6 +138,9 @@ impl Resolver<'_> {
             return Ok(part_of(table, name.last()));
         }
         match (address, owner) {
+            (Err(error), Some(owner @ Address::Catalog(..))) if name.0.len() == 3 => {
+                Err(missing(name, format!("{}. Also, {error}", nothing_at(&owner))))
+            }
             (Ok(address), _) | (Err(_), Some(address)) => Err(missing(name, nothing_at(&address))),
             (Err(error), None) => Err(error),
         }

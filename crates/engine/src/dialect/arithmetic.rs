@@ -5,10 +5,8 @@ use std::sync::Arc;
 use anylake_table::invalid;
 use arrow::array::{ArrayRef, AsArray, Datum};
 use arrow::compute::kernels::numeric;
-use arrow::compute::{cast, try_binary};
-use arrow::datatypes::{
-    DataType, Decimal128Type, Decimal256Type, DecimalType, Float64Type, IntervalMonthDayNanoType, i256,
-};
+use arrow::compute::{binary, cast, try_binary};
+use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, DecimalType, Float64Type, i256};
 use arrow::error::ArrowError;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
@@ -38,11 +36,11 @@ impl Dialect<'_> {
             _ => invalid!("{op} does not apply to {} and {}", type_name(&left_type), type_name(&right_type)),
         };
         let returns = match op {
-            _ if left_type.is_null() || right_type.is_null() => return self.null(&common),
             Operator::BitwiseAnd | Operator::BitwiseOr | Operator::BitwiseXor if !common.is_integer() => {
                 invalid!("{op} takes whole numbers, not {}", type_name(&common))
             }
             Operator::IntegerDivide if common.is_floating() => invalid!("DIV takes whole numbers or decimals"),
+            _ if common.is_decimal() && (left_type.is_null() || right_type.is_null()) => return self.null(&common),
             _ if common.is_decimal() => return self.decimal_arithmetic(left, op, right),
             Operator::Divide => DataType::Float64,
             Operator::IntegerDivide => DataType::Int64,
@@ -96,7 +94,8 @@ impl Dialect<'_> {
                     &DataType::Int64,
                 )
             }
-            _ if kept == scale => self.cast(binary_expr(left, op, right), &returns),
+            _ if whole + scale <= MAX_PRECISION => self.cast(binary_expr(left, op, right), &returns),
+            _ if kept == scale => Ok(kernel("fit", vec![binary_expr(left, op, right)], returns, check_digits)),
             _ => self.cast(binary_expr(widen(left, p1, s1)?, op, widen(right, p2, s2)?), &returns),
         }
     }
@@ -110,39 +109,22 @@ impl Dialect<'_> {
         Ok((self.cast(value, &DataType::Decimal128(precision, scale as i8))?, precision, scale))
     }
 
-    fn time_arithmetic(&self, left: (Expr, DataType), op: Operator, right: (Expr, DataType)) -> Result<Expr> {
-        use DataType::{Date32, Duration, Int32, Interval, Null, Timestamp, Utf8View};
-        use Operator::{Divide, Minus, Multiply, Plus};
-        let span = Interval(arrow::datatypes::IntervalUnit::MonthDayNano);
-        let has_time = !matches!(right.0.as_literal(), Some(ScalarValue::IntervalMonthDayNano(Some(span))) if span.nanoseconds == 0);
-        let types = match (&left.1, op, &right.1) {
-            (Null, _, ty) | (ty, _, Null) => return self.null(ty),
-            (Date32, Plus | Minus, days) if days.is_integer() => {
-                let name = if op == Plus { "date_add" } else { "date_sub" };
-                return self.call(name, vec![left.0, self.cast(right.0, &Int32)?]);
-            }
-            (Interval(_), Multiply | Divide, factor) if factor.is_numeric() => {
-                let factor = self.arithmetic(lit(1.0), op, right.0)?;
-                return Ok(kernel("scale_interval", vec![self.cast(left.0, &span)?, factor], span, scale_interval));
-            }
-            (number, Plus, Date32) | (number, Multiply, Interval(_)) if number.is_numeric() => {
-                return self.time_arithmetic(right, op, left);
-            }
-            (Interval(_), Plus, Date32 | Timestamp(..) | Utf8View) => return self.time_arithmetic(right, op, left),
-            (Date32, Plus | Minus, Interval(_) | Duration(_)) if has_time => [self.timestamp_type(), span],
-            (Utf8View, Plus | Minus, Interval(_)) => [self.timestamp_type(), span],
-            (ty, Plus | Minus, Interval(_) | Duration(_)) if ty.is_temporal() => [ty.clone(), span],
-            (Date32 | Timestamp(..) | Utf8View, Minus, Date32 | Timestamp(..) | Utf8View) => {
-                let common = match self.common_type(&left.1, &right.1)? {
-                    Date32 => Timestamp(arrow::datatypes::TimeUnit::Second, None),
-                    other => other,
-                };
-                let between = binary_expr(self.cast(left.0, &common)?, op, self.cast(right.0, &common)?);
-                return Ok(kernel("to_interval", vec![between], span, to_interval));
-            }
-            (left, _, right) => invalid!("{op} does not apply to {} and {}", type_name(left), type_name(right)),
+    /// `round(value [, digits])`. Halves round away from zero.
+    pub(super) fn round(self, mut arguments: Vec<Expr>) -> Result<Expr> {
+        let wanted = arguments.drain(1..).next().unwrap_or(lit(0));
+        let ScalarValue::Int8(Some(wanted)) = self.evaluate(self.cast(wanted, &DataType::Int8)?)? else {
+            invalid!("round takes a constant number of digits");
         };
-        self.settle(&op.to_string(), binary_expr(self.cast(left.0, &types[0])?, op, self.cast(right.0, &types[1])?))
+        let value = self.number(arguments)?;
+        match self.type_of(&value)? {
+            DataType::Decimal128(precision, scale) => {
+                let (kept, whole) = (scale.min(wanted), precision - scale as u8 + 1);
+                let rounded = self.cast(value, &DataType::Decimal128(MAX_PRECISION, kept))?;
+                self.cast(rounded, &DataType::Decimal128((whole + kept.max(0) as u8).min(MAX_PRECISION), kept.max(0)))
+            }
+            ty if ty.is_floating() => Ok(kernel("round", vec![value, lit(f64::from(wanted))], ty, round_floats)),
+            _ => self.call("round", vec![value, lit(i32::from(wanted))]),
+        }
     }
 
     /// DataFusion's sum of BIGINTs wraps around, so they are added as decimals.
@@ -220,28 +202,31 @@ fn decimal_division(call: &Call, rounds: bool) -> Result<ArrayRef> {
     Ok(Arc::new(results.map_err(|error| overflow(error, call))?.with_data_type(call.returns.clone())))
 }
 
-const NANOS_PER_DAY: i128 = 86_400_000_000_000;
-
-fn interval(months: i32, nanos: i128) -> Result<arrow::datatypes::IntervalMonthDayNano, ArrowError> {
-    let days =
-        i32::try_from(nanos / NANOS_PER_DAY).map_err(|_| ArrowError::ComputeError("an interval overflows".into()))?;
-    Ok(IntervalMonthDayNanoType::make_value(months, days, (nanos % NANOS_PER_DAY) as i64))
+/// Arrow checks a result only against the 128 bits that hold it.
+fn check_digits(call: &Call) -> Result<ArrayRef> {
+    let values = call.array(0)?;
+    if values.as_primitive::<Decimal128Type>().validate_decimal_precision(MAX_PRECISION).is_err() {
+        invalid!("a result overflows {}", type_name(call.returns));
+    }
+    Ok(values)
 }
 
-fn scale_interval(call: &Call) -> Result<ArrayRef> {
-    let (spans, factors) = (call.array(0)?, call.array(1)?);
-    let (spans, factors) = (spans.as_primitive::<IntervalMonthDayNanoType>(), factors.as_primitive::<Float64Type>());
-    Ok(Arc::new(try_binary::<_, _, _, IntervalMonthDayNanoType>(spans, factors, |span, factor| {
-        let micros = (i128::from(span.days) * NANOS_PER_DAY + i128::from(span.nanoseconds)) / 1000;
-        let nanos = ((micros as f64 * factor).round() as i128).saturating_mul(1000);
-        interval((f64::from(span.months) * factor).round() as i32, nanos)
-    })?))
-}
-
-/// A duration as whole days and the rest, so that it compares rightly with an interval literal.
-fn to_interval(call: &Call) -> Result<ArrayRef> {
-    let micros =
-        cast(&cast(&call.array(0)?, &DataType::Duration(arrow::datatypes::TimeUnit::Microsecond))?, &DataType::Int64)?;
-    let micros = micros.as_primitive::<arrow::datatypes::Int64Type>();
-    Ok(Arc::new(micros.try_unary::<_, IntervalMonthDayNanoType, _>(|micros| interval(0, i128::from(micros) * 1000))?))
+/// A float counts as a half if it is the float nearest to one, so 1.005 rounds to 1.01.
+fn round_floats(call: &Call) -> Result<ArrayRef> {
+    let (values, digits) = (call.array(0)?, call.array(1)?);
+    let is_single = *call.returns == DataType::Float32;
+    let round = |value: f64, digits: f64| {
+        let power = 10_f64.powi(digits.abs() as i32);
+        let unscale = |units: f64| if digits < 0.0 { units * power } else { units / power };
+        let below = if digits < 0.0 { value.abs() / power } else { value.abs() * power }.floor();
+        let half = if is_single { f64::from(unscale(below + 0.5) as f32) } else { unscale(below + 0.5) };
+        match below + 0.5 > below {
+            true => unscale(below + f64::from(value.abs() >= half)).copysign(value) + 0.0,
+            false => value,
+        }
+    };
+    let values = cast(&values, &DataType::Float64)?;
+    let rounded =
+        binary::<Float64Type, Float64Type, _, Float64Type>(values.as_primitive(), digits.as_primitive(), round)?;
+    Ok(cast(&rounded, call.returns)?)
 }

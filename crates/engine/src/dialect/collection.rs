@@ -166,6 +166,17 @@ impl Dialect<'_> {
         }))
     }
 
+    /// `value`, which was taken from a subquery that had `count` rows. More than one is an error.
+    pub fn only_value(&self, value: Expr, count: Expr) -> Result<Expr> {
+        let returns = self.type_of(&value)?;
+        Ok(kernel("only_value", vec![value, count], returns, |call| {
+            if call.array(1)?.as_primitive::<Int64Type>().iter().any(|count| count > Some(1)) {
+                invalid!("a subquery that is used as a value gave more than one row");
+            }
+            call.array(0)
+        }))
+    }
+
     fn as_nested(&self, value: Expr) -> Result<Expr> {
         let ty = nested(self.type_of(&value)?);
         self.cast(value, &ty)

@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use anylake_table::{UTC, invalid};
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::TreeNode;
-use datafusion::logical_expr::utils::{conjunction, split_binary, split_binary_owned};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::utils::{conjunction, split_binary};
 use datafusion::logical_expr::{Expr, Like, Operator, binary_expr, lit, when};
 use itertools::Itertools;
 
@@ -86,28 +86,30 @@ impl Dialect<'_> {
 
     /// `AND` or `OR`.
     ///
-    /// DataFusion may evaluate both sides for every row, so a division on the right is wrapped in the tests on the left
-    /// that could spare it, as in `b <> 0 AND a / b > 1`.
+    /// DataFusion may evaluate both sides for every row, so a divisor on the right is made null in the rows that the
+    /// left has decided, as `b <> 0 AND a / b > 1` needs.
     pub fn connect(&self, left: Expr, op: Operator, right: Expr) -> Result<Expr> {
-        if !divides(&right) {
-            return Ok(binary_expr(left, op, right));
-        }
-        let guarded = split_binary_owned(right, op).into_iter().map(|term| {
-            let columns = term.column_refs();
-            let guards = split_binary(&left, op).into_iter().filter(|test| {
-                divides(&term)
-                    && is_repeatable(test)
-                    && test.column_refs().iter().any(|column| columns.contains(column))
-            });
-            let undecided =
-                guards.cloned().map(|test| if op == Operator::And { test.is_not_false() } else { test.is_not_true() });
-            match conjunction(undecided.collect_vec()).filter(|_| !has_subquery(&term)) {
-                Some(undecided) => when(undecided, term).end(),
-                None => Ok(term),
+        let undecided = |divisor: &Expr| {
+            let columns = divisor.column_refs();
+            let tests = split_binary(&left, op).into_iter();
+            let tests = tests.filter(|test| is_repeatable(test) && !test.column_refs().is_disjoint(&columns)).cloned();
+            conjunction(tests.map(|test| if op == Operator::And { test.is_not_false() } else { test.is_not_true() }))
+        };
+        let guarded = right.transform_down(|node| match node {
+            Expr::AggregateFunction(_) | Expr::WindowFunction(_) => {
+                Ok(Transformed::new(node, false, TreeNodeRecursion::Jump))
             }
+            Expr::ScalarFunction(mut call)
+                if DIVISIONS.contains(&call.name())
+                    && let Some(is_needed) = undecided(&call.args[1]) =>
+            {
+                call.args[1] = when(is_needed, call.args[1].clone()).end()?;
+                Ok(Transformed::yes(Expr::ScalarFunction(call)))
+            }
+            other => Ok(Transformed::no(other)),
         });
-        let terms: Vec<_> = guarded.try_collect()?;
-        Ok(terms.into_iter().fold(left, |left, term| binary_expr(left, op, term)))
+        let right = guarded?.data;
+        Ok(binary_expr(left, op, right))
     }
 
     /// DataFusion escapes only with a backslash, so a pattern with another escape character is rewritten.
@@ -142,25 +144,13 @@ fn toward(op: Operator, side: Ordering) -> Option<Operator> {
     }
 }
 
-fn divides(expr: &Expr) -> bool {
-    has(expr, |node| match node {
-        Expr::ScalarFunction(call) => {
-            DIVISIONS.contains(&call.name()) && call.args.last().is_some_and(Expr::any_column_refs)
-        }
-        _ => false,
-    })
-}
-
+/// Whether evaluating it a second time is cheap, and gives the same answer.
 fn is_repeatable(expr: &Expr) -> bool {
-    !expr.is_volatile() && !has_subquery(expr) && !divides(expr)
-}
-
-fn has_subquery(expr: &Expr) -> bool {
-    has(expr, |node| {
-        matches!(node, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_) | Expr::SetComparison(_))
-    })
-}
-
-fn has(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
-    expr.exists(|node| Ok(test(node))).unwrap_or(false)
+    let is_costly = |node: &Expr| match node {
+        Expr::ScalarFunction(call) => DIVISIONS.contains(&call.name()),
+        other => {
+            matches!(other, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_) | Expr::SetComparison(_))
+        }
+    };
+    !expr.is_volatile() && !expr.exists(|node| Ok(is_costly(node))).unwrap_or(true)
 }

@@ -73,9 +73,10 @@ const SCALARS: &[Entry] = &[
     ("e", 0..=0, Sql("exp(1D)")),
     ("isnan", 1..=1, Sql("builtin.isnan($1::DOUBLE) IS TRUE")),
     ("rand random", 0..=0, Sql("builtin.random()")),
-    // Spark repeats a seed's numbers only for the same partitioning, which no other engine has.
-    ("rand random", 1..=1, Sql("builtin.random()")),
-    ("randn", 0..=1, Sql("builtin.sqrt(-2 * builtin.ln(1 - rand())) * cos(2 * pi() * rand())")),
+    ("rand random", 1..=1, Scalar(|d, values| d.seeded_random(values))),
+    ("randn", 0..=0, Sql("builtin.sqrt(-2 * builtin.ln(1 - rand())) * cos(2 * pi() * rand())")),
+    ("randn", 1..=1, Sql("builtin.sqrt(-2 * builtin.ln(1 - rand($1))) * cos(2 * pi() * rand(~$1))")),
+    ("round", 1..=2, Scalar(|d, values| d.round(values))),
 
     ("concat", 1..=MANY, Scalar(|d, parts| d.concat(parts))),
     ("concat_ws", 1..=MANY, Scalar(|d, parts| d.call("concat_ws", d.texts_and_arrays(parts)?))),
@@ -104,10 +105,15 @@ const SCALARS: &[Entry] = &[
     ("startswith", 2..=2, Sql("starts_with($1, $2)")),
     ("endswith", 2..=2, Sql("ends_with($1, $2)")),
     ("rlike regexp", 2..=2, Sql("$1 RLIKE $2")),
-    ("regexp_replace", 3..=3, Sql("builtin.regexp_replace($1, $2, $3, 'g')")),
+    ("regexp_replace", 3..=3, Sql(r"builtin.regexp_replace($1, $2, builtin.regexp_replace($3, r'\$(\d)', '$${${1}}', 'g'), 'g')")),
     ("regexp_extract", 2..=2, Sql("regexp_extract($1, $2, 1)")),
     ("regexp_extract", 3..=3, Sql("if($1 IS NULL, NULL, coalesce(get(regexp_match($1, '(' || $2 || ')'), $3), ''))")),
     ("split", 2..=2, Scalar(|d, values| d.split(values))),
+    ("reverse", 1..=1, Scalar(|d, values| {
+        d.call(if d.type_of(&values[0])?.is_list() { "array_reverse" } else { "reverse" }, values)
+    })),
+    ("to_json", 1..=1, Scalar(|d, values| d.write_json(values))),
+    ("get_json_object", 2..=2, Scalar(|d, values| d.read_json(values))),
     ("md5", 1..=1, Sql("builtin.md5($1::BINARY)")),
 
     ("now current_timestamp", 0..=0, Scalar(|d, _| d.now())),
@@ -129,6 +135,8 @@ const SCALARS: &[Entry] = &[
     ("date_add dateadd", 2..=2, Sql("$1::DATE + $2::INT")),
     ("date_sub", 2..=2, Sql("$1::DATE - $2::INT")),
     ("datediff date_diff", 2..=2, Sql("unix_date($1::DATE) - unix_date($2::DATE)")),
+    ("timestampadd date_add dateadd", 3..=3, Sql("$3::TIMESTAMP + $1 * $2")),
+    ("timestampdiff datediff date_diff", 3..=3, Scalar(|d, values| d.whole_units_between(values))),
     ("add_months", 2..=2, Sql("builtin.add_months($1::DATE, $2::INT)")),
     ("last_day", 1..=1, Sql("builtin.last_day($1::DATE)")),
     ("next_day", 2..=2, Sql("builtin.next_day($1::DATE, $2)")),
@@ -196,6 +204,8 @@ const AGGREGATES: &[Entry] = &[
     ("percentile percentile_cont", 2..=2, Sql("builtin.percentile_cont($1::DOUBLE, $2::DOUBLE)")),
     ("percentile_approx approx_percentile", 2..=3, Sql("approx_percentile_cont($1, $2::DOUBLE)")),
     ("approx_count_distinct", 1..=1, Sql("approx_distinct($1)")),
+    ("grouping", 1..=1, Sql("builtin.grouping($1)::TINYINT")),
+    ("grouping_id", 1..=MANY, Aggregate(|d, keys, aggregate| d.cast(aggregate("grouping", keys)?, &DataType::Int64))),
     ("row_number", 0..=0, Sql("builtin.row_number()::INT")),
     ("rank", 0..=0, Sql("builtin.rank()::INT")),
     ("dense_rank", 0..=0, Sql("builtin.dense_rank()::INT")),
@@ -225,6 +235,11 @@ pub(crate) fn is_aggregate(state: &SessionState, name: &str) -> bool {
     entries(AGGREGATES, name).next().is_some()
         || state.aggregate_functions().contains_key(name)
         || state.window_functions().contains_key(name)
+}
+
+/// Whether the first argument is a unit of time, written as a bare word. It arrives as an interval of one such unit.
+pub(crate) fn takes_unit(name: &str, arguments: usize) -> bool {
+    arguments == 3 && ["timestampadd", "date_add", "dateadd", "timestampdiff", "datediff", "date_diff"].contains(&name)
 }
 
 /// DataFusion's name for a function that takes a lambda.

@@ -7,6 +7,7 @@ use arrow::datatypes::DECIMAL128_MAX_PRECISION;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, lit};
 
+use super::interval::{nanos, normal};
 use crate::Result;
 
 pub(crate) fn value(value: &Value) -> Result<Expr> {
@@ -48,9 +49,19 @@ pub(super) fn decimal(text: &str) -> Option<ScalarValue> {
 /// The parser has brought every interval to one string of amounts and units.
 pub(crate) fn interval(interval: &ast::Interval) -> Result<Expr> {
     let text = interval.value.to_string();
-    match parse_interval_month_day_nano(text.trim_matches('\'')) {
+    let parsed = parse_interval_month_day_nano(text.trim_matches('\''));
+    match parsed.and_then(|span| normal(span.months, nanos(span))) {
         Ok(value) => Ok(lit(ScalarValue::IntervalMonthDayNano(Some(value)))),
         Err(_) => invalid!("{text} is not an interval; write one as INTERVAL 2 DAYS or INTERVAL '1 hour 30 minutes'"),
+    }
+}
+
+/// One unit of time, such as `HOUR`, as an interval.
+pub(crate) fn unit(word: &ast::Expr) -> Result<Expr> {
+    let name = word.to_string().to_lowercase();
+    match parse_interval_month_day_nano(&if name == "quarter" { "3 months".to_string() } else { format!("1 {name}") }) {
+        Ok(value) => Ok(lit(ScalarValue::IntervalMonthDayNano(Some(value)))),
+        Err(_) => invalid!("{word} is not a unit of time, such as DAY or HOUR"),
     }
 }
 

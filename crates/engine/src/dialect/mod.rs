@@ -9,10 +9,13 @@ mod cast;
 mod collection;
 mod compare;
 mod functions;
+mod interval;
+mod json;
 mod kernel;
 pub(crate) mod literal;
 mod names;
 mod pattern;
+mod random;
 mod text;
 mod time;
 mod types;
@@ -30,7 +33,7 @@ use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyContex
 use datafusion_spark::function::aggregate;
 use itertools::Itertools;
 
-pub(crate) use functions::{Definition, definition, function_names, higher_order_name, is_aggregate};
+pub(crate) use functions::{Definition, definition, function_names, higher_order_name, is_aggregate, takes_unit};
 pub(crate) use names::{same_name, suggestion};
 pub(crate) use types::type_name;
 
@@ -80,13 +83,12 @@ impl<'a> Dialect<'a> {
             _ => &[],
         };
         let types: Vec<_> = arguments.iter().map(|argument| self.type_of(argument)).try_collect()?;
-        let refuse = |error: DataFusionError| match types.iter().map(type_name).join(", ") {
-            _ if !error.to_string().contains("Candidate functions") && !error.to_string().contains("coerc") => {
-                error.into()
+        let refuse = |error: DataFusionError| {
+            if !["signature", "coerc", "Candidate functions"].iter().any(|word| error.to_string().contains(word)) {
+                return crate::Error::from(error);
             }
-            types => {
-                crate::Error::from(Error::Invalid(format!("{name} does not take arguments of the types ({types})")))
-            }
+            let types = types.iter().map(type_name).join(", ");
+            Error::Invalid(format!("{name} does not take arguments of the types ({types})")).into()
         };
         let call = TypeCoercionRewriter::new(self.schema).f_up(call).map_err(refuse)?.data;
         match call.get_type(self.schema).map_err(refuse)? {

@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 use super::apply::{Action, StreamShape};
 use crate::Result;
+use crate::plan::outside_filter;
 use crate::scan::{file_field, position_field};
 use crate::write::Writer;
 
@@ -49,7 +50,8 @@ pub(super) fn change_stream(
             let numbered =
                 several.iter().zip(0..).map(|(clause, n)| (clause.condition.clone().unwrap_or(lit(true)), lit(n)));
             let (name, columns) = ("__anylake_clause", rows.schema().columns());
-            let outputs = columns.into_iter().map(Expr::Column).chain([first_of(numbered).alias(name)]);
+            let number = outside_filter(first_of(numbered), rows.schema())?;
+            let outputs = columns.into_iter().map(Expr::Column).chain([number.alias(name)]);
             let chosen = Expr::Column(Column::new_unqualified(name));
             (LogicalPlanBuilder::from(rows).project(outputs)?.filter(chosen.clone().is_not_null())?, Some(chosen))
         }
@@ -69,6 +71,7 @@ pub(super) fn change_stream(
             None => Ok(lit(ScalarValue::try_new_null(&fields[*index].ty.to_arrow(zone))?)),
         })?);
     }
+    let outputs: Vec<_> = outputs.into_iter().map(|output| outside_filter(output, rows.schema())).try_collect()?;
     let outputs = outputs.into_iter().enumerate().map(|(n, output)| output.alias(format!("__anylake_{n}")));
     Ok((rows.project(outputs)?.build()?, shape))
 }

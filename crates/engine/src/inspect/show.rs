@@ -65,9 +65,7 @@ async fn namespaces(session: &Session, within: Option<&Name>) -> Result<Vec<Stri
 }
 
 fn functions(session: &Session) -> Result<Vec<String>> {
-    let state = session.state()?;
-    let names = state.scalar_functions().keys().chain(state.aggregate_functions().keys());
-    Ok(names.chain(state.window_functions().keys()).cloned().sorted().dedup().collect())
+    Ok(crate::dialect::function_names(&session.state()?))
 }
 
 /// As in Spark, the list of tables has the views too, and both lists end with the temporary views.

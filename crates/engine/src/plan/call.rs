@@ -162,6 +162,9 @@ impl Planner<'_> {
         let mut planned = Vec::new();
         for argument in arguments {
             let columns = match argument {
+                unit if planned.is_empty() && dialect::takes_unit(function, arguments.len()) => {
+                    vec![Binding::new(String::new(), dialect::literal::unit(positional(unit)?)?)]
+                }
                 FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if function == "count" => return Ok(vec![lit(1_i64)]),
                 FunctionArg::Unnamed(FunctionArgExpr::Wildcard) => self.wildcard(&[], scope)?,
                 FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table)) => {

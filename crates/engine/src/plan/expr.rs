@@ -33,8 +33,8 @@ impl Planner<'_> {
                 let (left, right) = (self.condition(left, scope)?, self.condition(right, scope)?);
                 self.dialect(scope.schema).connect(left, operator(op)?, right)
             }
-            ast::Expr::InSubquery { expr, subquery, negated } if let ast::Expr::Tuple(row) = &**expr => {
-                self.row_in_subquery(row, subquery, *negated, scope)
+            ast::Expr::InSubquery { expr: value, subquery, negated } => {
+                self.test_in_subquery(value, subquery, *negated, scope).map_err(|error| place(error, expr, scope))
             }
             other => self.expr(other, scope),
         }

@@ -23,6 +23,8 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
 use itertools::Itertools;
 
+pub(crate) use self::subquery::outside_filter;
+
 use self::scope::{Binding, Reach, Relation, Scope};
 use crate::Result;
 use crate::bind::{NamedTable, Sources};

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use super::aggregate::{self, Replacements};
 use super::generate::{plain_call, unnest};
 use super::scope::{Binding, Outer, Reach, Relation, Scope, find};
-use super::{Planner, filter, project};
+use super::{Planner, filter, outside_filter, project};
 use crate::Result;
 use crate::dialect::same_name;
 
@@ -54,6 +54,9 @@ impl Planner<'_> {
         condition.iter().try_for_each(|condition| aggregate::refuse_in("WHERE", condition))?;
 
         let mut clauses = self.select_list(select, &scope)?;
+        for output in &mut clauses.outputs {
+            output.value = outside_filter(std::mem::take(&mut output.value), scope.schema)?;
+        }
         let outputs = clauses.outputs.clone();
         let scope = Scope { aliases: &outputs, ..scope };
         let grouping = self.grouping(&select.group_by, &scope)?;

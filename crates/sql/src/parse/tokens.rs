@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{Ident, ObjectName};
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Word};
 
 use super::cursor::is_word;
 use super::dialect::Spark;
@@ -67,6 +67,13 @@ fn rewrite_phrase(tokens: &[TokenWithSpan]) -> Option<(usize, Vec<Token>)> {
         }
     }
     match tokens.first()?.token {
+        // The function of an array and a lambda.
+        Token::Word(_) if is(0, &["EXISTS"]) && tokens.get(1)?.token == Token::LParen => {
+            let is_query =
+                is(2, &["SELECT", "WITH", "VALUES", "FROM", "DESCRIBE"]) || tokens.get(2)?.token == Token::LParen;
+            let word = Word { value: "exists".to_string(), quote_style: None, keyword: Keyword::NoKeyword };
+            (!is_query).then(|| (1, vec![Token::Word(word)]))
+        }
         // It closes two nested types.
         Token::ShiftRight => Some((1, vec![Token::Gt, Token::Gt])),
         Token::LParen if is(1, &["DESCRIBE", "DESC"]) && is(2, &["HISTORY", "DETAIL"]) => {

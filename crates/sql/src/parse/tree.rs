@@ -89,6 +89,9 @@ impl VisitorMut for Tidy {
     }
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> Verdict {
+        if let Expr::CompoundFieldAccess { access_chain, .. } = expr {
+            limit(access_chain.len(), MAX_DEPTH, "subscripts in a row")?;
+        }
         let Expr::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } = expr else {
             return Verdict::Continue(());
         };
