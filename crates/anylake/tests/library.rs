@@ -1,0 +1,113 @@
+//! What an application sees and SQL files cannot show: errors, options, and statements too large to write out.
+
+use anylake::datafusion::arrow::util::display::array_value_to_string;
+use anylake::{Error, ErrorKind, Result, Session, SessionBuilder};
+use tempfile::TempDir;
+
+fn warehouse() -> (TempDir, SessionBuilder) {
+    let folder = tempfile::tempdir().expect("a temporary folder can be made");
+    let builder = Session::builder().warehouse(folder.path().join("warehouse").to_string_lossy()).threads(2);
+    (folder, builder)
+}
+
+/// Runs a script, and gives the first value of its last result.
+async fn run(session: &Session, script: &str) -> Result<String> {
+    let mut batches = Vec::new();
+    for statement in anylake::statements(script) {
+        batches = session.execute(&statement).await?.collect().await?;
+    }
+    let first = batches.iter().find(|batch| batch.num_rows() > 0);
+    Ok(first.and_then(|batch| array_value_to_string(batch.column(0), 0).ok()).unwrap_or_default())
+}
+
+async fn failure(session: &Session, script: &str) -> Error {
+    run(session, script).await.expect_err(script)
+}
+
+fn repeat(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String {
+    (0..count).map(item).collect::<Vec<_>>().join(separator)
+}
+
+#[tokio::test]
+async fn an_error_shows_its_place_in_the_script() {
+    let (_folder, builder) = warehouse();
+    let session = builder.build().unwrap();
+    let error = failure(&session, "SELECT 1;\n\nSELECT 2; SELECT totl FROM VALUES (1) t(total)").await;
+    let expected = "there is no column 'totl'; did you mean 'total'?\nat line 3, column 18:\n  \
+                    SELECT totl FROM VALUES (1) t(total)\n         ^";
+    assert_eq!((error.kind(), error.to_string().as_str()), (ErrorKind::NotFound, expected));
+
+    let error = failure(&session, "SELECT 1;\r\nSELECT (1\r\n  FROM t").await;
+    let expected = "expected ), found FROM\nat line 3, column 3:\n    FROM t\n    ^";
+    assert_eq!((error.kind(), error.to_string().as_str()), (ErrorKind::Syntax, expected));
+}
+
+#[tokio::test]
+async fn an_error_from_a_running_plan_is_not_wrapped() {
+    let (_folder, builder) = warehouse();
+    let query = "SELECT sum(CAST(concat('x', id) AS INT)) FROM range(1) GROUP BY id % 2";
+    let error = failure(&builder.build().unwrap(), query).await;
+    let expected = "cannot cast 'x0' to int; try_cast gives NULL instead";
+    assert_eq!((error.kind(), error.to_string().as_str()), (ErrorKind::Invalid, expected));
+}
+
+#[tokio::test]
+async fn queries_leave_storage_alone() {
+    let (folder, builder) = warehouse();
+    let session = builder.build().unwrap();
+    assert!(session.sql("USE DEFAULT").await.unwrap().schema().fields().is_empty());
+    assert_eq!((run(&session, "SELECT 1").await.unwrap().as_str(), session.namespace().as_str()), ("1", "default"));
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn a_read_only_session_refuses_every_write() {
+    let (folder, builder) = warehouse();
+    run(&builder.clone().build().unwrap(), "CREATE TABLE t AS SELECT 1 AS a; CREATE VIEW v AS SELECT 1").await.unwrap();
+    let session = builder.read_only(true).build().unwrap();
+    let copy = format!("COPY t TO '{}'", folder.path().join("out.csv").display());
+    for write in [
+        "INSERT INTO t VALUES (2)",
+        "DELETE FROM t WHERE false",
+        "ALTER TABLE t ADD COLUMN b INT",
+        "CREATE NAMESPACE n",
+        "DROP TABLE t",
+        "DROP VIEW v",
+        "OPTIMIZE t",
+        "VACUUM t",
+        "CALL rewrite_data_files('t')",
+        &copy,
+    ] {
+        assert!(failure(&session, write).await.to_string().contains("read-only"), "{write}");
+    }
+    let reads = "CREATE TEMPORARY VIEW w AS SELECT * FROM t; VACUUM t DRY RUN; SELECT count(*) FROM w, v";
+    assert_eq!(run(&session, reads).await.unwrap(), "1");
+}
+
+#[tokio::test]
+async fn past_the_memory_limit_a_sort_spills_and_what_cannot_spill_fails() {
+    let (_folder, builder) = warehouse();
+    let session = builder.threads(1).memory_limit(32 << 20).build().unwrap();
+    let sorted = "SELECT id, repeat('x', 200) || id AS padding FROM range(250000) ORDER BY -id";
+    assert_eq!(run(&session, sorted).await.unwrap(), "249999");
+    let joined = "WITH big AS (SELECT id, repeat('x', 200) || id AS p FROM range(250000))
+                  SELECT max(a.p || b.p) FROM big a JOIN big b USING (id)";
+    assert_eq!(failure(&session, joined).await.kind(), ErrorKind::ResourcesExhausted);
+}
+
+#[tokio::test]
+async fn statements_up_to_the_limits_run() {
+    let (_folder, builder) = warehouse();
+    let session = builder.build().unwrap();
+    let count_where = |condition: String| format!("SELECT count(*) FROM range(100) WHERE {condition}");
+    for (query, expected) in [
+        (format!("SELECT count(*) FROM VALUES {}", repeat(50_000, ",", |n| format!("({n}, 'a')"))), "50000"),
+        (count_where(format!("id IN ({})", repeat(10_000, ",", |n| format!("{}", 2 * n)))), "50"),
+        (count_where(repeat(500, " OR ", |n| format!("(id > {n} AND id < {})", n + 2))), "99"),
+        (count_where(format!("{} = 250", repeat(250, " + ", |_| "id".into()))), "1"),
+        (format!("SELECT count(*) FROM ({})", repeat(200, " UNION ALL ", |n| format!("SELECT {n}"))), "200"),
+        (format!("{}SELECT 7{}", "SELECT * FROM (".repeat(60), ")".repeat(60)), "7"),
+    ] {
+        assert_eq!(run(&session, &query).await.unwrap(), expected, "{}", &query[..60]);
+    }
+}

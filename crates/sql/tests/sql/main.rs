@@ -1,0 +1,7 @@
+//! The parser and the script splitter, through the crate's public functions.
+
+mod errors;
+mod expressions;
+mod properties;
+mod scripts;
+mod statements;
