@@ -26,3 +26,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use rows::Rows;
 pub use script::{Statement, is_complete, statements};
 pub use session::{Session, SessionBuilder, open_table};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct EmbeddingGuide;
