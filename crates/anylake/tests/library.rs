@@ -111,3 +111,15 @@ async fn statements_up_to_the_limits_run() {
         assert_eq!(run(&session, &query).await.unwrap(), expected, "{}", &query[..60]);
     }
 }
+
+#[tokio::test]
+async fn an_expression_that_multiplies_is_refused() {
+    let (_folder, builder) = warehouse();
+    let session = builder.build().unwrap();
+    let nested = format!("SELECT {}id{} FROM range(1)", "coalesce(".repeat(40), ", 1)".repeat(40));
+    let doubled =
+        format!("SELECT id AS a0, {} FROM range(1)", repeat(40, ", ", |n| format!("a{n} + a{n} AS a{}", n + 1)));
+    for query in [nested, doubled] {
+        assert!(failure(&session, &query).await.to_string().contains("more than 20000 operations"));
+    }
+}

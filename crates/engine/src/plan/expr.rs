@@ -5,6 +5,7 @@ use anylake_sql::{Position, parse_type};
 use anylake_table::{invalid, unsupported};
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr::SetQuantifier;
 use datafusion::logical_expr::{Case, Expr, Operator, lit};
 
@@ -14,9 +15,12 @@ use super::select::name_of;
 use crate::dialect::{Dialect, literal};
 use crate::{Error, Result};
 
+/// Aliases and some functions repeat their operands, so nesting them multiplies an expression's size.
+const MAX_OPERATIONS: usize = 20_000;
+
 impl Planner<'_> {
     pub(super) fn expr(&mut self, expr: &ast::Expr, scope: &Scope) -> Result<Expr> {
-        self.any_expr(expr, scope).map_err(|error| place(error, expr, scope))
+        self.any_expr(expr, scope).and_then(check_size).map_err(|error| place(error, expr, scope))
     }
 
     /// An expression that keeps the rows for which it is true.
@@ -218,6 +222,28 @@ impl Planner<'_> {
             arguments.extend([lit(name), self.expr(value, scope)?]);
         }
         self.apply("named_struct", arguments, scope)
+    }
+}
+
+fn check_size(expr: Expr) -> Result<Expr> {
+    if operations(&expr) > MAX_OPERATIONS {
+        invalid!("this expands to more than {MAX_OPERATIONS} operations; compute a part of it in a subquery");
+    }
+    Ok(expr)
+}
+
+/// DataFusion turns `coalesce` into a `CASE` that holds each argument but the last twice.
+fn operations(expr: &Expr) -> usize {
+    let (mut total, mut last) = (0, 0);
+    let _ = expr.apply_children(|child| {
+        last = operations(child);
+        total += last;
+        Ok(TreeNodeRecursion::Continue)
+    });
+    match expr {
+        Expr::Literal(..) => 0,
+        Expr::ScalarFunction(call) if call.name() == "coalesce" => 1 + 2 * total - last,
+        _ => 1 + total,
     }
 }
 
