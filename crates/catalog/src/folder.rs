@@ -37,20 +37,23 @@ pub(crate) async fn begin_create(
     // In this order, so that the files of a rival are seen with its marker or else with its table.
     let file = any_file(storage, folder).await?;
     let is_unfinished = storage.head(&marker).await?.is_some();
-    if let Some(table) = formats.open_all(environment, folder).await?.first() {
-        return Err(Error::AlreadyExists(format!("a table already exists at {folder}, in {} format", table.format())));
-    }
+    check_no_table(formats, environment, folder).await?;
     if let Some(file) = file.filter(|_| !is_unfinished) {
         invalid!("cannot create a table in {folder}, which holds other files, such as {file}; use an empty folder");
     }
     storage.put(&marker, UNFINISHED_CONTENT.into()).await?;
     match format.create(environment, folder, definition, intent).await {
-        Ok(inner) => Ok(Box::new(Creation { inner, storage: storage.clone(), site })),
+        Ok(inner) => Ok(Box::new(Creation { inner, formats: formats.clone(), environment: environment.clone(), site })),
         Err(error) => {
             let _ = abandon(storage, &site).await;
             Err(error)
         }
     }
+}
+
+async fn check_no_table(formats: &Formats, environment: &Environment, folder: &Location) -> Result<()> {
+    let Some(table) = formats.open_all(environment, folder).await?.pop() else { return Ok(()) };
+    Err(Error::AlreadyExists(format!("a table already exists at {folder}, in {} format", table.format())))
 }
 
 /// Some file below `folder`, other than a hidden one directly in it.
@@ -80,7 +83,8 @@ pub(crate) async fn remove_if_bare(storage: &Storage, folder: &Location) -> Resu
 /// A format's creating transaction, which clears the marker when it ends. A marker that stays is harmless.
 struct Creation {
     inner: Box<dyn Transaction>,
-    storage: Storage,
+    formats: Formats,
+    environment: Environment,
     site: Site,
 }
 
@@ -99,16 +103,18 @@ impl Transaction for Creation {
     }
 
     async fn try_commit(&mut self, change: &Change) -> Result<Outcome> {
+        // A format's commit keeps out only rivals of its own format.
+        check_no_table(&self.formats, &self.environment, &self.site.folder).await?;
         let outcome = self.inner.try_commit(change).await?;
         if let Outcome::Committed(_) = outcome {
-            let _ = self.storage.delete(&self.site.folder.join(UNFINISHED)).await;
+            let _ = self.environment.storage.delete(&self.site.folder.join(UNFINISHED)).await;
         }
         Ok(outcome)
     }
 
     async fn abort(&mut self) {
         self.inner.abort().await;
-        let _ = abandon(&self.storage, &self.site).await;
+        let _ = abandon(&self.environment.storage, &self.site).await;
     }
 }
 

@@ -226,6 +226,16 @@ async fn a_failed_or_killed_creation_does_not_block_the_next() {
 }
 
 #[tokio::test]
+async fn a_creation_yields_to_a_table_of_another_format_that_appeared_meanwhile() {
+    let f = Fixture::new();
+    let mut slow = f.begin("t", None).await.unwrap();
+    f.put("lake/db/t/blue/head", "").await;
+    assert!(message(slow.try_commit(&Change::default()).await).contains("in blue format"));
+    slow.abort().await;
+    assert_eq!(f.folder_of("t").await, Some(f.at("lake/db/t")));
+}
+
+#[tokio::test]
 async fn a_renamed_table_stays_where_it_is_and_frees_its_name() {
     let f = Fixture::new();
     f.create("t", None).await.unwrap();
