@@ -3,6 +3,7 @@
 //! `object_store`'s own local store never syncs, so this one reads through it and does the writing itself.
 
 use std::fs::{self, File};
+use std::future::ready;
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path as DiskPath, PathBuf};
@@ -11,8 +12,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::FutureExt;
 use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{
@@ -60,7 +61,10 @@ impl ObjectStore for LocalDisk {
     }
 
     async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
-        self.reader.get_opts(location, options).await
+        self.reader.get_opts(location, options).await.map_err(|error| match is_below_a_file(&error) {
+            true => Error::NotFound { path: location.to_string(), source: error.into() },
+            false => error,
+        })
     }
 
     async fn get_ranges(&self, location: &Path, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
@@ -72,20 +76,32 @@ impl ObjectStore for LocalDisk {
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
-        self.reader.list(prefix)
+        self.reader.list(prefix).filter(|found| ready(!found.as_ref().is_err_and(is_below_a_file))).boxed()
     }
 
     fn list_with_offset(&self, prefix: Option<&Path>, offset: &Path) -> BoxStream<'static, Result<ObjectMeta>> {
-        self.reader.list_with_offset(prefix, offset)
+        let listing = self.reader.list_with_offset(prefix, offset);
+        listing.filter(|found| ready(!found.as_ref().is_err_and(is_below_a_file))).boxed()
     }
 
     async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
-        self.reader.list_with_delimiter(prefix).await
+        match self.reader.list_with_delimiter(prefix).await {
+            Err(error) if is_below_a_file(&error) => {
+                Ok(ListResult { common_prefixes: Vec::new(), objects: Vec::new() })
+            }
+            other => other,
+        }
     }
 
     async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
         self.reader.copy_opts(from, to, options).await
     }
+}
+
+/// Whether the path led through a file. On every other store there is simply nothing at such a path.
+fn is_below_a_file(error: &Error) -> bool {
+    let mut causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
+    causes.any(|cause| cause.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::NotADirectory))
 }
 
 /// A large file, written in place. Nothing refers to it until a later commit, and cleanup can see a torn one.

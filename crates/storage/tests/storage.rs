@@ -95,3 +95,15 @@ async fn a_listing_from_a_name_on_is_the_end_of_the_whole_listing() {
         assert!(storage.list_after(&folder.join("missing"), "").await.unwrap().is_empty());
     }
 }
+
+#[tokio::test]
+async fn there_is_nothing_below_a_file() {
+    let (_guard, folder) = scratch();
+    let (storage, below) = (Storage::default(), folder.join("a.parquet/metadata"));
+    storage.put(&below.parent(), "rows".into()).await.unwrap();
+    assert_eq!(storage.head(&below).await.unwrap(), None);
+    assert_eq!(storage.get_if_exists(&below).await.unwrap(), None);
+    assert_eq!(storage.list(&below).await.unwrap().files, []);
+    assert_eq!(storage.list_after(&below, "0").await.unwrap(), []);
+    assert_eq!(storage.list_all(&below).try_collect::<Vec<_>>().await.unwrap(), []);
+}
