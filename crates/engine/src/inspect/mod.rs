@@ -17,7 +17,6 @@ use arrow::array::RecordBatch;
 pub(crate) use self::describe::describe;
 use self::entries::Content;
 pub(crate) use self::history::show_commits;
-pub(crate) use self::report::{Millis, Report};
 pub(crate) use self::show::show;
 use crate::Result;
 

@@ -8,7 +8,7 @@ use arrow::array::RecordBatch;
 use crate::Result;
 
 /// A result with one row for each of `rows`.
-pub(crate) struct Report<'a, R> {
+pub(super) struct Report<'a, R> {
     rows: &'a [R],
     columns: Vec<(Field, Vec<Option<Value>>)>,
 }
@@ -42,7 +42,7 @@ impl<'a, R> Report<'a, R> {
 }
 
 /// A Rust value that has a SQL type.
-pub(crate) trait Cell {
+pub(super) trait Cell {
     fn ty() -> Type;
 
     fn value(&self) -> Option<Value>;
@@ -50,10 +50,10 @@ pub(crate) trait Cell {
 
 /// An instant, in milliseconds since 1970.
 #[derive(Clone, Copy)]
-pub(crate) struct Millis(pub i64);
+pub(super) struct Millis(pub i64);
 
 /// A binary value.
-pub(crate) struct Binary(pub Vec<u8>);
+pub(super) struct Binary(pub Vec<u8>);
 
 macro_rules! cells {
     ($($rust:ty: $ty:expr, |$cell:ident| $value:expr;)*) => {$(
