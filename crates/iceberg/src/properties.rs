@@ -12,6 +12,7 @@ use crate::metadata::TableMetadata;
 pub(crate) const FORMAT_VERSION: &str = "format-version";
 pub(crate) const COMMENT: &str = "comment";
 pub(crate) const METADATA_PATH: &str = "write.metadata.path";
+pub(crate) const DEFAULT_FILE_SIZE: u64 = 512 << 20;
 pub(crate) const CODEC: &str = "write.parquet.compression-codec";
 pub(crate) const COLUMN_METRICS: &str = "write.metadata.metrics.column.";
 const DEFAULT_METRICS: &str = "write.metadata.metrics.default";
@@ -140,10 +141,14 @@ impl<'a> Settings<'a> {
         }
     }
 
+    pub fn target_file_size(self) -> Result<u64> {
+        Ok(self.positive("write.target-file-size-bytes")?.unwrap_or(DEFAULT_FILE_SIZE))
+    }
+
     pub fn rules(self, operation: &Operation) -> Result<WriteRules> {
         Ok(WriteRules {
             row_changes: self.row_changes(operation)?,
-            target_file_size: self.positive("write.target-file-size-bytes")?.unwrap_or(512 << 20),
+            target_file_size: self.target_file_size()?,
             compression: self.compression(CODEC, "write.parquet.compression-level")?,
             ..WriteRules::default()
         })

@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 
 use crate::manifest::ManifestFile;
 use crate::metadata::{MAIN, RefType, SnapshotRecord};
+use crate::properties::DEFAULT_FILE_SIZE;
 use crate::state::State;
 use crate::write::IcebergTransaction;
 use crate::{inspect, scan};
@@ -68,6 +69,10 @@ impl Snapshot for IcebergSnapshot {
             invalid!("a tag or an earlier version cannot be changed; write to the table or to one of its branches")
         };
         Ok(Box::new(IcebergTransaction::begin(self.state.clone(), branch, intent)?))
+    }
+
+    fn target_file_size(&self) -> u64 {
+        self.state.settings().target_file_size().unwrap_or(DEFAULT_FILE_SIZE)
     }
 
     fn retention(&self) -> Result<Option<i64>> {
