@@ -8,6 +8,7 @@ use anylake_table::unsupported;
 use arrow::array::StringArray;
 use datafusion::logical_expr::LogicalPlanBuilder;
 use futures::FutureExt;
+use futures::future::BoxFuture;
 
 use crate::bind::Binder;
 use crate::settings::Settings;
@@ -15,14 +16,16 @@ use crate::{Error, Result, Rows, Session, ddl, dml, external, inspect, maintain,
 
 impl Session {
     /// Runs one statement. A write has committed when this returns; a query runs as its rows are read.
-    pub async fn sql(&self, text: &str) -> Result<Rows> {
+    ///
+    /// The future is boxed so that the engine is compiled here, once, and not again in every crate that awaits it.
+    pub fn sql<'a>(&'a self, text: &'a str) -> BoxFuture<'a, Result<Rows>> {
         let mut running = Box::pin(async {
             let statement =
                 anylake_sql::parse(text).map_err(|error| Error::Syntax(error.message).at(error.position))?;
             self.run(statement).await
         });
         // Planning recurses as deep as the statement nests, which the caller's own stack may not bear.
-        poll_fn(|context| with_deep_stack(|| running.as_mut().poll(context))).await
+        poll_fn(move |context| with_deep_stack(|| running.as_mut().poll(context))).boxed()
     }
 
     async fn run(&self, statement: Statement) -> Result<Rows> {

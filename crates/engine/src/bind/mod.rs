@@ -23,7 +23,7 @@ use futures::future::BoxFuture;
 
 pub(crate) use load::{Mention, Source, name_in_text, positional};
 pub(crate) use names::{Address, Found, NamedTable, Namespace, Resolver};
-pub(crate) use version::{millis_of, version_of};
+pub(crate) use version::millis_of;
 
 use crate::plan::Planner;
 use crate::scan::{ScanOptions, TableScan};
@@ -132,13 +132,13 @@ impl<'a> Binder<'a> {
 
 impl Session {
     /// The current version of a table, for a `SessionContext` of the caller's own. `name` may also be a path.
-    pub async fn table(&self, name: &str) -> Result<Arc<dyn TableProvider>> {
-        self.provider(&name_in_text(name)).await.map_err(Error::unplaced)
+    pub fn table<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<Arc<dyn TableProvider>>> {
+        Box::pin(async { self.provider(&name_in_text(name)).await.map_err(Error::unplaced) })
     }
 
     /// Like [`Session::table`], for text that is a path whatever it looks like.
-    pub async fn table_at(&self, path: &str) -> Result<Arc<dyn TableProvider>> {
-        self.provider(&Name(vec![ast::Ident::with_quote('\'', path)])).await
+    pub fn table_at<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Arc<dyn TableProvider>>> {
+        Box::pin(async move { self.provider(&Name(vec![ast::Ident::with_quote('\'', path)])).await })
     }
 
     async fn provider(&self, name: &Name) -> Result<Arc<dyn TableProvider>> {

@@ -45,7 +45,7 @@ impl Binder<'_> {
 }
 
 /// Reads a version: a whole number, quoted or not, or else the name of a branch or tag.
-pub(crate) fn version_of(value: &ScalarValue) -> Result<At> {
+fn version_of(value: &ScalarValue) -> Result<At> {
     match (value.try_as_str().flatten(), value.to_string().parse()) {
         (_, Ok(number)) => Ok(At::Version(Version(number))),
         (Some(name), _) => Ok(At::Ref(name.to_string())),
