@@ -1,0 +1,128 @@
+"""Runs SQL in a real Spark, on the tables of a warehouse that anylake shares."""
+
+import itertools
+import os
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession, types
+
+from lake import Row
+
+# The tables are tiny, so all the time goes on starting tasks and compiling code.
+COMMON = {
+    "spark.master": "local[1]",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.memory": "3g",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
+    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Xms1g -Duser.timezone=UTC",
+    "spark.log.level": "ERROR",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.default.parallelism": "1",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.session.timeZone": "UTC",
+}
+
+FORMATS = {
+    "iceberg": {"spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions"},
+    "delta": {
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.databricks.delta.snapshotPartitions": "1",
+    },
+    "hudi": {
+        "spark.sql.extensions": "org.apache.spark.sql.hudi.HoodieSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.hudi.catalog.HoodieCatalog",
+        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+        "spark.kryo.registrator": "org.apache.spark.HoodieSparkKryoRegistrar",
+        "hoodie.metadata.enable": "false",
+        "hoodie.embed.timeline.server": "false",
+        "hoodie.write.markers.type": "DIRECT",
+    },
+}
+
+NUMBERS = itertools.count()
+
+
+class Jvm:
+    """One JVM for all tests. Each format wants Spark's parser and catalog for itself, so gets a context of its own."""
+
+    def __init__(self, scratch: Path) -> None:
+        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+        paths = {
+            "spark.driver.extraClassPath": f"{os.environ['ANYLAKE_JARS']}/*",
+            "spark.sql.warehouse.dir": str(scratch),
+        }
+        # The settings of the first context stay the defaults of all later ones, so it has no format's.
+        self.format = ""
+        self.root = SparkSession.builder.config(map={**COMMON, **paths}).getOrCreate()
+
+    def session(self, form: str) -> SparkSession:
+        """A session with no settings or views of an earlier test."""
+        if self.format != form:
+            self.stop()
+            self.format, self.root = form, SparkSession.builder.config(map={**FORMATS[form]}).getOrCreate()
+        return self.root.newSession()
+
+    def stop(self) -> None:
+        self.root.stop()
+
+
+class Spark:
+    """A session in which the tables of the warehouse's namespace `default` go by their names."""
+
+    def __init__(self, session: SparkSession, form: str, warehouse: Path) -> None:
+        self.session, self.format, self.warehouse = session, form, warehouse
+        if form == "iceberg":
+            self.add_catalog("lake", {"type": "hadoop", "warehouse": str(warehouse)})
+            self.run("CREATE NAMESPACE IF NOT EXISTS lake.default")
+            self.run("USE lake.default")
+        else:
+            self.refresh()
+
+    def add_catalog(self, name: str, options: Mapping[str, str]) -> None:
+        """Adds an Iceberg catalog."""
+        self.session.conf.set(f"spark.sql.catalog.{name}", "org.apache.iceberg.spark.SparkCatalog")
+        for key, value in {"cache-enabled": "false", **options}.items():
+            self.session.conf.set(f"spark.sql.catalog.{name}.{key}", value)
+
+    def refresh(self) -> None:
+        """Finds the tables anew, since Spark's own catalog remembers their columns and files."""
+        if self.format == "iceberg":
+            return
+        database, namespace = f"lake{next(NUMBERS)}", self.warehouse / "default"
+        self.run(f"CREATE DATABASE {database} LOCATION '{namespace}'")
+        self.run(f"USE {database}")
+        for table in namespace.iterdir():
+            self.run(f"CREATE TABLE {table.name} USING {self.format} LOCATION '{table}'")
+
+    def run(self, sql: str) -> list[Row]:
+        return rows(self.session.sql(sql))
+
+
+def rows(frame: DataFrame) -> list[Row]:
+    """The values are those that `lake.rows` gives."""
+    return [tuple(plain(row, frame.schema).values()) for row in frame.collect()]
+
+
+def plain(value: Any, kind: types.DataType) -> Any:
+    match value, kind:
+        case None, _:
+            return None
+        case _, types.StructType(fields=fields):
+            return {field.name: plain(item, field.dataType) for field, item in zip(fields, value, strict=True)}
+        case _, types.ArrayType(elementType=element):
+            return [plain(item, element) for item in value]
+        case _, types.MapType(keyType=keys, valueType=values):
+            return {plain(key, keys): plain(item, values) for key, item in value.items()}
+        case datetime(), types.TimestampType():
+            return value.astimezone(UTC)
+        case bytearray(), _:
+            return bytes(value)
+    return value
