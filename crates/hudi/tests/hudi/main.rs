@@ -1,4 +1,5 @@
 //! What SQL cannot reach: interleavings, lost replies, and files as other writers leave them.
+#![allow(clippy::unwrap_used, clippy::panic)]
 
 mod commits;
 mod logs;
