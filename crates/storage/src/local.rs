@@ -203,7 +203,10 @@ pub(crate) fn delete_folder(folder: &DiskPath) -> io::Result<()> {
 /// name before it compares it, which in a long log costs more than all the rest of a commit.
 pub(crate) fn list_after(on_disk: &DiskPath, folder: &Location, after: &str) -> io::Result<Vec<FileInfo>> {
     fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-        result.map(Some).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
+        match result {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            other => other.map(Some),
+        }
     }
     let mut files = Vec::new();
     for entry in if_found(fs::read_dir(on_disk))?.into_iter().flatten() {
