@@ -71,7 +71,7 @@ impl Schema {
                 place(siblings, field, &position)?;
             }
         }
-        self.check_names()
+        self.check_storable()
     }
 
     /// How `new` differs from this schema, by field id. The fields inside an added or dropped one are not listed.

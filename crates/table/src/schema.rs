@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Type, Value, invalid};
 
+/// JSON parsers, ours among them, stop at some depth, and a schema past it would lock everyone out of the table.
+const MAX_DEPTH: usize = 30;
+
 /// A field's identity, which outlives renames.
 ///
 /// A format without stored ids numbers its fields itself, in such a way that a column has the same id in every
@@ -79,6 +82,11 @@ impl Field {
         Box::new(std::iter::once(self).chain(self.ty.children().iter().flat_map(Field::walk)))
     }
 
+    /// How many levels of fields it has, its own included.
+    pub fn depth(&self) -> usize {
+        1 + self.ty.children().iter().map(Field::depth).max().unwrap_or(0)
+    }
+
     /// Finds a field by name: the exact spelling if there is one, else without regard to case.
     pub fn position(fields: &[Field], name: &str) -> Option<usize> {
         let lowered = name.to_lowercase();
@@ -120,7 +128,7 @@ impl Schema {
     pub fn numbered(mut fields: Vec<Field>) -> Result<Self> {
         Field::number(&mut fields, &mut FieldId(0));
         let schema = Self { fields };
-        schema.check_names()?;
+        schema.check_storable()?;
         Ok(schema)
     }
 
@@ -173,8 +181,11 @@ impl Schema {
         Arc::new(arrow::datatypes::Schema::new(self.fields.iter().map(|field| field.to_arrow(zone)).collect_vec()))
     }
 
-    /// Refuses a schema whose fields SQL could not tell apart, or that Parquet could not hold.
-    pub(crate) fn check_names(&self) -> Result<()> {
+    /// Refuses a schema whose fields SQL could not tell apart, or that Parquet or JSON could not hold.
+    pub(crate) fn check_storable(&self) -> Result<()> {
+        if let Some(column) = self.fields.iter().find(|column| column.depth() > MAX_DEPTH) {
+            invalid!("column '{}' is nested too deeply; the limit in a table is {MAX_DEPTH} levels", column.name);
+        }
         let structs = self.walk().filter(|field| matches!(field.ty, Type::Struct(_))).map(|field| field.ty.children());
         for fields in structs.chain([&self.fields[..]]) {
             if fields.is_empty() {

@@ -8,8 +8,9 @@ use serde_json::{Value as Json, json};
 use super::is_meta_column;
 use super::wall_clocks::{ADJUST_TO_UTC, WallClocks};
 
-/// Named types can refer to each other, so a short schema can describe a vast one.
+/// Named types can refer to each other, so a short schema can describe a vast or a deep one.
 const MAX_FIELDS: usize = 1_000_000;
+const MAX_DEPTH: usize = 64;
 
 /// The fields of a record schema, meta columns included and not yet numbered.
 pub(crate) fn parse(schema: &str) -> Result<Vec<Field>> {
@@ -89,6 +90,9 @@ impl Parser {
             }
             ("record", _) => Type::Struct(self.members(schema)?),
             (name, _) => match self.named.get(name).or_else(|| self.named.get(name.rsplit('.').next()?)) {
+                Some(ty) if ty.children().iter().any(|field| field.depth() > MAX_DEPTH) => {
+                    invalid!("column '{column}' is nested too deeply; the limit is {MAX_DEPTH} levels")
+                }
                 Some(ty) => ty.clone(),
                 None => unsupported!("column '{column}' has the unknown or recursive Avro type '{name}'"),
             },
@@ -226,6 +230,18 @@ mod tests {
                 }
             })
         })
+    }
+
+    #[test]
+    fn named_types_cannot_nest_without_end() {
+        let column = |level: usize| {
+            let inner = if level == 0 { "int".to_string() } else { format!("r{}", level - 1) };
+            let ty = json!({"type": "record", "name": format!("r{level}"), "fields": [{"name": "a", "type": inner}]});
+            json!({"name": format!("c{level}"), "type": ty})
+        };
+        let schema = |levels| json!({"type": "record", "fields": (0..levels).map(column).collect::<Json>()});
+        assert_eq!(parse(&schema(50).to_string()).unwrap()[49].depth(), 51);
+        assert!(parse(&schema(1000).to_string()).unwrap_err().to_string().contains("nested too deeply"));
     }
 
     proptest! {

@@ -114,7 +114,6 @@ fn evolve_schema(metadata: &mut TableMetadata, mut schema: Schema) -> Result<()>
 
 /// Makes `schema` current, under the id that it had if the table has had it before.
 fn set_schema(metadata: &mut TableMetadata, schema: &Schema, identifiers: Vec<FieldId>) -> Result<()> {
-    schema_rules::check_depth(schema)?;
     let is_same = |record: &&Arc<SchemaRecord>| {
         record.identifier_field_ids == identifiers && record.schema().is_ok_and(|known| known == schema)
     };

@@ -1,13 +1,8 @@
 //! Which types a table may have, and how its schema may change.
 
-use anylake_table::{
-    Field, FieldChange, FieldId, Result, Schema, TimeUnit, Transform, Type, Value, invalid, unsupported,
-};
+use anylake_table::{Field, FieldChange, FieldId, Result, Schema, TimeUnit, Transform, Type, Value, invalid};
 
 use crate::metadata::{TableMetadata, lineage_columns};
-
-/// JSON parsers, ours among them, stop at some depth, and a schema past it would lock everyone out of the table.
-const MAX_DEPTH: usize = 32;
 
 /// Replaces the types that Iceberg lacks with the next wider, as Spark does.
 pub(super) fn widen_lacking_types(fields: &mut [Field]) {
@@ -41,16 +36,6 @@ pub(super) fn check_new_column(column: &Field, format_version: i32) -> Result<()
         }
     }
     Ok(())
-}
-
-pub(super) fn check_depth(schema: &Schema) -> Result<()> {
-    fn depth(field: &Field) -> usize {
-        1 + field.ty.children().iter().map(depth).max().unwrap_or(0)
-    }
-    match schema.fields.iter().find(|column| depth(column) > MAX_DEPTH) {
-        Some(column) => unsupported!("column '{}' is nested more than {MAX_DEPTH} levels deep", column.name),
-        None => Ok(()),
-    }
 }
 
 /// Whether files written with the type `from` can be read as `to`.
