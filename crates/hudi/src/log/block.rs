@@ -41,22 +41,33 @@ impl Block {
     pub fn scan_sized(file: &Bytes) -> Vec<(Self, usize)> {
         let (mut blocks, mut position) = (Vec::new(), 0);
         while let Some(skipped) = file[position..].windows(MAGIC.len()).position(|bytes| bytes == MAGIC) {
-            let block = Self::read(file.slice(position + skipped..));
-            position += skipped + block.as_ref().map_or(1, |(_, size)| *size);
-            blocks.extend(block);
+            position += skipped;
+            // A frame is judged by its two sizes alone, so that no byte is parsed twice.
+            let Some(body) = Self::unframe(file.slice(position..)) else {
+                position += 1;
+                continue;
+            };
+            let size = MAGIC.len() + 8 + body.len() + 8;
+            blocks.extend(Self::read(body).map(|block| (block, size)));
+            position += size;
         }
         blocks
     }
 
-    fn read(mut input: Bytes) -> Option<(Self, usize)> {
+    /// What lies between a block's two sizes, if they agree.
+    fn unframe(mut input: Bytes) -> Option<Bytes> {
         input.advance(MAGIC.len());
         let size = usize::try_from(input.try_get_u64().ok()?).ok()?;
-        let mut body = take(&mut input, size)?;
+        let body = take(&mut input, size.checked_sub(8)?)?;
+        (input.try_get_u64().ok()? == (size + MAGIC.len()) as u64).then_some(body)
+    }
+
+    fn read(mut body: Bytes) -> Option<Self> {
         let mut block = Self::read_head(&mut body)?;
         let length = body.try_get_u64().ok()?;
         block.content = take(&mut body, usize::try_from(length).ok()?)?;
         read_map(&mut body)?;
-        (body.try_get_u64().ok()? == (size + MAGIC.len()) as u64).then_some((block, size + MAGIC.len() + 8))
+        body.is_empty().then_some(block)
     }
 
     /// The kind and header of a file's first block, from the start of the file.

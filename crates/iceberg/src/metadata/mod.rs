@@ -124,6 +124,9 @@ impl TableMetadata {
         let json = if content.starts_with(&[0x1f, 0x8b]) {
             let mut gzip = MultiGzDecoder::new(content).take(MAX_DECOMPRESSED_SIZE);
             gzip.read_to_end(&mut inflated).map_err(|error| Error::corrupt(file, error))?;
+            if gzip.limit() == 0 {
+                unsupported!("{file} decompresses to more than the limit of {} GiB", MAX_DECOMPRESSED_SIZE >> 30);
+            }
             &inflated
         } else {
             content
