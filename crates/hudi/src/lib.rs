@@ -12,6 +12,7 @@ mod definition;
 mod file_name;
 mod java;
 mod keys;
+mod lease;
 mod lock;
 mod log;
 mod options;

@@ -7,26 +7,21 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::Duration;
 
-use anylake_storage::Location;
-use anylake_storage::object_store::{self, ObjectStoreExt, PutMode, UpdateVersion};
+use anylake_storage::{Location, Published};
 use anylake_table::{Error, Result};
-use serde::{Deserialize, Serialize};
+use bytes::Bytes;
 
+use crate::lease::Lease;
 use crate::table::HudiTable;
-use crate::timeline::container;
 
-/// How long a lease lasts, and so how long a dead holder keeps the others waiting.
-const LEASE_MILLIS: i64 = 60_000;
-/// What Spark allows for the difference between clocks.
-const SKEW_MILLIS: i64 = 500;
 /// Longer than Spark's lease.
 const PATIENCE_MILLIS: i64 = 360_000;
 
-/// The table's lock, held. Call [`TableLock::release`]: dropping it leaves a lease to run out.
+/// The table's lock, held. Call [`TableLock::release`]: the process may end before a dropped lease is given back.
 pub(crate) enum TableLock {
     /// On a local disk: a lock that the operating system frees when its holder dies.
     Local { _file: File },
-    /// Elsewhere: the lease of Spark's `StorageBasedLockProvider`.
+    /// Elsewhere.
     Lease(Lease),
 }
 
@@ -53,29 +48,50 @@ impl TableLock {
                 .await?
                 .map(|_file| Self::Local { _file }));
         }
-        let lease = Lease { table: table.clone(), owner: table.environment.uuid().to_string() };
-        let is_free = |held: &Holder| held.expired || held.valid_until + SKEW_MILLIS < table.environment.now();
-        Ok(lease.replace(|held| held.is_none_or(is_free), false).await?.then_some(Self::Lease(lease)))
+        Ok(Lease::try_take(table).await?.map(Self::Lease))
     }
 
-    /// Proves that the lock is still held, and will be for a while. Call it just before a step that relies on that.
+    /// Checks that the lock is still held, and will be for a while. Call it just before a step that relies on that.
     pub async fn confirm(&self) -> Result<()> {
         match self {
-            Self::Lease(lease) if !lease.replace(|held| lease.is_ours(held), false).await? => {
-                Err(Error::Conflict("it took the table's lock when this writer's lease ran out".into()))
-            }
+            Self::Lease(lease) if lease.time_left().is_none() => lease.renew().await,
             _ => Ok(()),
+        }
+    }
+
+    /// Creates the file that commits. However long the store takes, no request is sent that could outlast the lock.
+    pub async fn publish(&self, table: &HudiTable, file: &Location, content: Bytes) -> Result<Published> {
+        let put = table.storage().put_if_absent(file, content);
+        let Self::Lease(lease) = self else { return Ok(put.await?) };
+        lease.renew().await?;
+        let running_out = async {
+            while let Some(left) = lease.time_left() {
+                tokio::time::sleep(left).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = running_out => {
+                let cause = "the store did not answer before the table's lock ran out".into();
+                Ok(Published::Unknown(anylake_storage::Error::Failed { action: "write", location: file.clone(), cause }))
+            }
+            published = put => Ok(published?),
         }
     }
 
     /// Frees the lock, and passes on the result of the work that was done under it.
     pub async fn release<T>(self, result: T) -> T {
-        if let Self::Lease(lease) = self
-            && let Err(error) = lease.replace(|held| lease.is_ours(held), true).await
-        {
-            tracing::warn!("other writers must wait for this one's lock to run out: {error}");
+        if let Self::Lease(lease) = self {
+            lease.give_back().await;
         }
         result
+    }
+
+    /// Frees the lock only once a commit that may still be on its way has either landed or failed.
+    pub fn release_later(self) {
+        if let Self::Lease(lease) = self {
+            lease.let_run_out();
+        }
     }
 }
 
@@ -99,56 +115,5 @@ pub(crate) async fn try_lock_file(table: &HudiTable, file: &Location) -> Result<
             location: file.clone(),
             cause: error.to_string(),
         })?),
-    }
-}
-
-pub(crate) struct Lease {
-    table: HudiTable,
-    owner: String,
-}
-
-#[derive(Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Holder {
-    expired: bool,
-    valid_until: i64,
-    owner: String,
-}
-
-impl Lease {
-    fn is_ours(&self, held: Option<&Holder>) -> bool {
-        held.is_some_and(|held| held.owner == self.owner && !held.expired)
-    }
-
-    /// Writes this owner's lease over what is there, if that is `allowed` and does not change meanwhile.
-    async fn replace(&self, allowed: impl Fn(Option<&Holder>) -> bool, expired: bool) -> Result<bool> {
-        let file = self.table.meta(".locks/table_lock.json");
-        let (store, path) = self.table.storage().resolve_for_writing(&file)?;
-        let failed = |error| Error::from(anylake_storage::Error::of("lock", &file, error));
-        let read = || async {
-            match store.get(&path).await {
-                Err(object_store::Error::NotFound { .. }) => Ok((None, PutMode::Create)),
-                reply => {
-                    let reply = reply.map_err(failed)?;
-                    let seen = UpdateVersion { e_tag: reply.meta.e_tag.clone(), version: reply.meta.version.clone() };
-                    let held: Holder = container::decode(&file, &reply.bytes().await.map_err(failed)?)?;
-                    Ok::<_, Error>((Some(held), PutMode::Update(seen)))
-                }
-            }
-        };
-        let (held, mode) = read().await?;
-        if !allowed(held.as_ref()) {
-            return Ok(false);
-        }
-        let valid_until = self.table.environment.now() + LEASE_MILLIS;
-        let ours = Holder { expired, valid_until, owner: self.owner.clone() };
-        let content = serde_json::json!(ours).to_string();
-        let Err(error) = store.put_opts(&path, content.into(), mode.into()).await else { return Ok(true) };
-        // The put may have been applied, and only its reply lost.
-        match (read().await?.0, error) {
-            (Some(stored), _) if stored == ours => Ok(true),
-            (_, object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => Ok(false),
-            (_, error) => Err(failed(error)),
-        }
     }
 }

@@ -60,7 +60,7 @@ impl Clean {
         self.timeline.writes.last().map(|write| write.time.to_string()).unwrap_or_default()
     }
 
-    async fn publish_plan(&self, boundary: &Entry) -> Result<Instant> {
+    async fn publish_plan(&self, lock: &TableLock, boundary: &Entry) -> Result<Instant> {
         let (table, mut now) = (&self.timeline.table, Timeline::load(&self.timeline.table).await?);
         let is_new = |entry: &&Entry| {
             !self.timeline.others.iter().any(|old| (&old.time, old.action) == (&entry.time, entry.action))
@@ -76,6 +76,7 @@ impl Clean {
         if let Some(entry) = now.others.iter().filter(is_new).find(revives) {
             return Err(Error::Conflict(format!("it made a {} while this clean was planned", entry.action.name())));
         }
+        lock.confirm().await?;
         metadata_table::retire(&mut now, false).await?;
         let files = deletions(table, &self.locations(), Location::to_string).into_iter().map(|(partition, deleted)| {
             let paths = deleted.success_delete_files.into_iter();
@@ -179,7 +180,7 @@ impl Cleanup for Clean {
     async fn begin(&mut self) -> Result<()> {
         let Some(boundary) = &self.boundary else { return Ok(()) };
         let lock = TableLock::acquire(&self.timeline.table).await?;
-        let time = self.publish_plan(boundary).await;
+        let time = self.publish_plan(&lock, boundary).await;
         self.time = Some(lock.release(time).await?);
         Ok(())
     }

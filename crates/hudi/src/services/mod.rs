@@ -12,6 +12,7 @@ use anylake_table::{Result, Services, Version, invalid, unsupported};
 use async_trait::async_trait;
 
 pub(crate) use self::clean::Clean;
+pub(crate) use self::rollback::unfinished_rollbacks;
 use crate::config::key;
 use crate::lock::TableLock;
 use crate::table::HudiTable;
@@ -24,8 +25,7 @@ pub(crate) async fn roll_back_dead_writes(timeline: &mut Timeline, lock: &TableL
     let pending = rollback::pending_writes(timeline).await?.into_iter();
     let dead: Vec<_> = pending.filter(|(_, liveness)| *liveness == Liveness::Dead).map(|(e, _)| e.clone()).collect();
     for write in dead {
-        lock.confirm().await?;
-        if let Err(error) = rollback::roll_back(timeline, &write).await {
+        if let Err(error) = rollback::roll_back(timeline, lock, &write).await {
             tracing::warn!("the abandoned write {} could not be rolled back: {error}", write.time);
         }
         *timeline = Timeline::load(&timeline.table).await?;
@@ -71,7 +71,7 @@ impl Services for HudiTable {
 
     async fn rollback_instant(&self, version: Version) -> Result<()> {
         let (lock, timeline) = self.lock_timeline().await?;
-        let undone = rollback::roll_back_version(timeline, version).await;
+        let undone = rollback::roll_back_version(timeline, &lock, version).await;
         lock.release(undone).await
     }
 

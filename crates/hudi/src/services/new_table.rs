@@ -16,8 +16,8 @@ pub(crate) fn exists(table: &HudiTable) -> Error {
     Error::AlreadyExists(format!("there already is a Hudi table at {}", table.location))
 }
 
-/// Readies a folder for `hoodie.properties`, and gives its timeline. The caller holds the lock.
-pub(crate) async fn prepare(table: &HudiTable, config: &Config) -> Result<Timeline> {
+/// Readies a folder for `hoodie.properties`, and gives its timeline.
+pub(crate) async fn prepare(table: &HudiTable, lock: &TableLock, config: &Config) -> Result<Timeline> {
     if Config::find(table).await?.is_some() {
         return Err(exists(table));
     }
@@ -25,8 +25,12 @@ pub(crate) async fn prepare(table: &HudiTable, config: &Config) -> Result<Timeli
     let found = Timeline::list(table, config.clone()).await?;
     let first_rows = found.writes.first().filter(|_| found.writes.len() == 1);
     for entry in first_rows.into_iter().chain(found.pending()) {
-        if Liveness::of(table, &entry.time).await? == Liveness::Dead {
-            rollback::erase(&found, entry, rollback::files_of(&found, entry).await?).await?;
+        // A creator completes its write and the table under one lock, so one that did only the first has lost it.
+        let liveness = Liveness::of(table, &entry.time).await?;
+        if liveness == Liveness::Dead || (liveness == Liveness::Alive && !entry.is_pending()) {
+            let files = rollback::files_of(&found, entry).await?;
+            lock.confirm().await?;
+            rollback::erase(&found, entry, files).await?;
         }
     }
     let timeline = Timeline::list(table, config.clone()).await?;

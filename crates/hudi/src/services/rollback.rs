@@ -6,13 +6,14 @@ use bytes::Bytes;
 
 use super::{deletions, metadata_table};
 use crate::file_name::{FileKind, FileName};
+use crate::lock::TableLock;
 use crate::log::block::Block;
 use crate::schema::evolution::SchemaHistory;
 use crate::slices::list_folders;
 use crate::timeline::archive::Detail;
 use crate::timeline::container::Record;
 use crate::timeline::records::{CommitMetadata, InstantInfo, RollbackMetadata, RollbackPlan, RollbackRequest};
-use crate::timeline::{Action, Entry, State, Timeline, pending_name};
+use crate::timeline::{Action, Entry, Instant, State, Timeline, pending_name};
 use crate::write::heartbeat::{Liveness, remove_traces};
 use crate::write::plans::Plans;
 
@@ -25,8 +26,8 @@ pub(crate) async fn pending_writes(timeline: &Timeline) -> Result<Vec<(&Entry, L
     Ok(writes)
 }
 
-/// Rolls back the newest version, or a write that never completed. The caller holds the lock.
-pub(crate) async fn roll_back_version(mut timeline: Timeline, version: Version) -> Result<()> {
+/// Rolls back the newest version, or a write that never completed.
+pub(crate) async fn roll_back_version(mut timeline: Timeline, lock: &TableLock, version: Version) -> Result<()> {
     let pending = pending_writes(&timeline).await?.into_iter().find(|(entry, _)| entry.time.version() == version);
     let target = match (pending, timeline.position(version)) {
         (Some((_, Liveness::Alive)), _) => {
@@ -49,7 +50,7 @@ pub(crate) async fn roll_back_version(mut timeline: Timeline, version: Version) 
         }
     };
     metadata_table::retire(&mut timeline, false).await?;
-    roll_back(&timeline, &target).await
+    roll_back(&timeline, lock, &target).await
 }
 
 /// Refuses to erase the newest write unless the table can be what it was before.
@@ -79,8 +80,8 @@ pub(crate) fn check_no_later_plan(timeline: &Timeline, write: &Entry) -> Result<
     }
 }
 
-/// Erases a write and records that it did. The caller holds the lock.
-pub(crate) async fn roll_back(timeline: &Timeline, target: &Entry) -> Result<()> {
+/// Erases a write and records that it did.
+pub(crate) async fn roll_back(timeline: &Timeline, lock: &TableLock, target: &Entry) -> Result<()> {
     let (table, time) = (&timeline.table, timeline.next_instant(None)?);
     let (began, files) = (table.environment.now(), files_of(timeline, target).await?);
     let instant = InstantInfo { commit_time: target.time.to_string(), action: target.action.name().into() };
@@ -93,6 +94,7 @@ pub(crate) async fn roll_back(timeline: &Timeline, target: &Entry) -> Result<()>
     let plan =
         RollbackPlan { instant_to_rollback: Some(instant.clone()), requests: requests.collect(), version: Some(1) };
     let total_files_deleted = files.len();
+    lock.confirm().await?;
     timeline.start(&time, Action::Rollback, plan.to_avro()?, Bytes::new()).await?;
     erase(timeline, target, files).await?;
     let outcome = RollbackMetadata {
@@ -106,13 +108,22 @@ pub(crate) async fn roll_back(timeline: &Timeline, target: &Entry) -> Result<()>
     };
     timeline.complete(&time, Action::Rollback, outcome.to_avro()?).await?;
     // An earlier attempt that stopped half way has nothing left to do.
-    for earlier in timeline.actions(Action::Rollback).filter(|entry| entry.is_pending()) {
-        let undone = earlier.plan::<RollbackPlan>(table).await?.instant_to_rollback;
-        if undone.is_some_and(|undone| undone.commit_time == target.time.to_string()) {
-            super::remove(table, earlier.files.iter().rev()).await?;
-        }
+    for earlier in unfinished_rollbacks(timeline, &target.time).await? {
+        super::remove(table, earlier.files.iter().rev()).await?;
     }
     Ok(())
+}
+
+/// The rollbacks of a write that stopped half way. Its instant may still be there, and some of its files gone.
+pub(crate) async fn unfinished_rollbacks<'a>(timeline: &'a Timeline, write: &Instant) -> Result<Vec<&'a Entry>> {
+    let mut found = Vec::new();
+    for rollback in timeline.actions(Action::Rollback).filter(|entry| entry.is_pending()) {
+        let undone = rollback.plan::<RollbackPlan>(&timeline.table).await?.instant_to_rollback;
+        if undone.is_some_and(|undone| undone.commit_time == write.to_string()) {
+            found.push(rollback);
+        }
+    }
+    Ok(found)
 }
 
 /// The data files that a write made.

@@ -62,8 +62,7 @@ pub(super) async fn roll_back_to(mut timeline: Timeline, lock: &TableLock, versi
     rollback::check_no_later_plan(&timeline, &timeline.writes[place])?;
     metadata_table::retire(&mut timeline, false).await?;
     while let Some(newest) = timeline.writes.last().filter(|newest| newest.time != time) {
-        lock.confirm().await?;
-        rollback::roll_back(&timeline, newest).await?;
+        rollback::roll_back(&timeline, lock, newest).await?;
         timeline = Timeline::load(&timeline.table).await?;
     }
     Ok(())

@@ -66,17 +66,17 @@ impl HudiLayout {
     async fn time(&self) -> Result<&Instant> {
         let (time, _) = (self.instant.get_or_try_init(|| async {
             let lock = TableLock::acquire(&self.table).await?;
-            let taken =
-                async { self.take_instant(&Timeline::list(&self.table, self.definition.config.clone()).await?).await };
-            let taken = taken.await;
+            let timeline = Timeline::list(&self.table, self.definition.config.clone());
+            let taken = async { self.take_instant(&lock, &timeline.await?).await }.await;
             lock.release(taken).await
         }))
         .await?;
         Ok(time)
     }
 
-    /// Puts a new pending instant on the timeline. The caller holds the lock.
-    pub async fn take_instant(&self, timeline: &Timeline) -> Result<(Instant, Heartbeat)> {
+    /// Puts a new pending instant on the timeline.
+    pub async fn take_instant(&self, lock: &TableLock, timeline: &Timeline) -> Result<(Instant, Heartbeat)> {
+        lock.confirm().await?;
         let time = timeline.next_instant(None)?;
         let heartbeat = Heartbeat::start(&self.table, &time).await?;
         let (plan, inflight) = match self.kind.action {

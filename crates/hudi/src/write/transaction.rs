@@ -38,6 +38,8 @@ pub(crate) struct HudiTransaction {
     metadata: Metadata,
     rules: WriteRules,
     layout: Arc<HudiLayout>,
+    /// Kept from an attempt that was behind, so that nothing can overtake the next one.
+    lock: Option<TableLock>,
 }
 
 impl HudiTransaction {
@@ -91,7 +93,7 @@ impl HudiTransaction {
         }
         let known = base.as_ref().map(Snapshot::metadata);
         let metadata = layout.definition.metadata(known.and_then(|m| m.version), known.and_then(|m| m.modified_at));
-        Ok(Self { base, intent, starts_era, restored, metadata, rules, layout: Arc::new(layout) })
+        Ok(Self { base, intent, starts_era, restored, metadata, rules, layout: Arc::new(layout), lock: None })
     }
 
     fn table(&self) -> &HudiTable {
@@ -107,7 +109,7 @@ impl HudiTransaction {
     /// Creates the table. Writing `hoodie.properties` comes last, so that its first rows appear with it.
     async fn publish_table(&self, lock: &TableLock, change: &Change) -> Result<Outcome> {
         let (table, config) = (self.table(), &self.layout.definition.config);
-        let timeline = new_table::prepare(table, config).await?;
+        let timeline = new_table::prepare(table, lock, config).await?;
         let outcome = match self.needs_instant(change) {
             true => self.complete_instant(lock, &timeline, change).await?,
             false => Outcome::Committed(None),
@@ -115,7 +117,7 @@ impl HudiTransaction {
         if matches!(outcome, Outcome::Unknown(_)) {
             return Ok(outcome);
         }
-        Ok(match table.storage().put_if_absent(&Config::location(table), config.to_bytes()).await? {
+        Ok(match lock.publish(table, &Config::location(table), config.to_bytes()).await? {
             Published::Ours => outcome,
             Published::Taken => return Err(new_table::exists(table)),
             Published::Unknown(error) => Outcome::Unknown(error.to_string()),
@@ -132,6 +134,7 @@ impl HudiTransaction {
         }
         check_writable(table, &timeline.config, &self.intent.operation)?;
         Plans::load(&timeline).await?.check(change)?;
+        lock.confirm().await?;
         let mut outcome = Outcome::Committed(base.metadata().version);
         if self.needs_instant(change) {
             if timeline.config != base.definition.config {
@@ -156,9 +159,9 @@ impl HudiTransaction {
     async fn complete_instant(&self, lock: &TableLock, timeline: &Timeline, change: &Change) -> Result<Outcome> {
         let (layout, storage) = (&self.layout, self.table().storage());
         if let Some((time, _)) = layout.instant.get() {
-            self.check_instant(timeline, time)?;
+            self.check_instant(timeline, time).await?;
         }
-        let (time, _) = layout.instant.get_or_try_init(|| layout.take_instant(timeline)).await?;
+        let (time, _) = layout.instant.get_or_try_init(|| layout.take_instant(lock, timeline)).await?;
         let mut record = layout.kind.record(self.table(), change)?;
         layout.kind.check_folders(&record, change)?;
         let history = self.schema_history(time);
@@ -169,10 +172,9 @@ impl HudiTransaction {
             layout.progress().files.push(file.clone());
             storage.put(&file, history.to_json().into()).await?;
         }
-        lock.confirm().await?;
         let file = timeline.folder().join(&timeline.completed_name(time, layout.kind.action)?);
         layout.progress().files.push(file.clone());
-        Ok(match storage.put_if_absent(&file, content).await? {
+        Ok(match lock.publish(self.table(), &file, content).await? {
             Published::Ours => Outcome::Committed(Some(time.version())),
             Published::Taken => Outcome::Unknown(format!("a writer that takes no lock also wrote {file}")),
             Published::Unknown(error) => Outcome::Unknown(error.to_string()),
@@ -180,8 +182,9 @@ impl HudiTransaction {
     }
 
     /// Checks that an instant taken earlier can still complete.
-    fn check_instant(&self, timeline: &Timeline, time: &Instant) -> Result<()> {
-        if !timeline.pending().any(|entry| entry.time == *time && entry.state == State::Inflight) {
+    async fn check_instant(&self, timeline: &Timeline, time: &Instant) -> Result<()> {
+        let is_inflight = timeline.pending().any(|entry| entry.time == *time && entry.state == State::Inflight);
+        if !is_inflight || !services::unfinished_rollbacks(timeline, time).await?.is_empty() {
             return Err(Error::Conflict(format!("it rolled back this write, {time}, while that was running")));
         }
         // Without completion times, and for a schema, the order of instants is all that readers go by.
@@ -272,24 +275,35 @@ impl Transaction for HudiTransaction {
     }
 
     async fn try_commit(&mut self, change: &Change) -> Result<Outcome> {
-        let lock = TableLock::acquire(self.table()).await?;
+        let lock = match self.lock.take() {
+            Some(lock) => lock,
+            None => TableLock::acquire(self.table()).await?,
+        };
         let outcome = match &self.base {
             Some(base) => self.publish_change(&lock, base, change).await,
             None => self.publish_table(&lock, change).await,
         };
         match &outcome {
-            Ok(Outcome::Behind(head)) => self.base = (head.as_ref() as &dyn std::any::Any).downcast_ref().cloned(),
+            Ok(Outcome::Behind(head)) => {
+                self.base = (head.as_ref() as &dyn std::any::Any).downcast_ref().cloned();
+                self.lock = Some(lock);
+            }
             Ok(Outcome::Committed(_)) => {
                 if let Err(error) = self.tidy(&lock, change).await {
                     tracing::warn!("the commit landed, but tidying the timeline after it failed: {error}");
                 }
+                lock.release(()).await;
             }
-            _ => {}
+            Ok(Outcome::Unknown(_)) => lock.release_later(),
+            Err(_) => lock.release(()).await,
         }
-        lock.release(outcome).await
+        outcome
     }
 
     async fn abort(&mut self) {
+        if let Some(lock) = self.lock.take() {
+            lock.release(()).await;
+        }
         let mut withdrawn = self.withdraw().await;
         if self.base.is_none() && withdrawn.is_ok() && self.layout.instant.initialized() {
             let partition_files = self.layout.progress().partition_files.clone();

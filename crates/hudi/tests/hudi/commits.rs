@@ -155,6 +155,31 @@ async fn a_commit_that_cannot_be_read_back_is_unknown_and_loses_nothing() {
     assert!(matches!(write.commit().await, Err(Error::UnknownOutcome(_))));
     broken.store(false, Ordering::SeqCst);
     assert_eq!(table.rows().await, "1 0 a, 2 0 b");
+    // The commit might still have been on its way, so nobody else may commit yet.
+    assert!(table.get(".hoodie/.locks/table_lock.json").await.starts_with(br#"{"expired":false,"#));
+}
+
+#[tokio::test]
+async fn another_writers_lease_is_waited_for() {
+    let table = TestTable::in_store(|_, _| None).with_rows(&[], &[(1, 0, "a")]).await;
+    let until = table.environment.now() + 200;
+    table
+        .put(".hoodie/.locks/table_lock.json", format!(r#"{{"expired":false,"validUntil":{until},"owner":"x"}}"#))
+        .await;
+    table.append(&[(2, 0, "b")]).await;
+    let (_, began) = table.table().await.versions().await.unwrap()[1];
+    assert!(began > until + 500, "{began} is within the lease, or what Spark allows for clocks");
+}
+
+#[tokio::test]
+async fn a_write_whose_rollback_has_begun_does_not_complete() {
+    let table = TestTable::on_disk().with_rows(&[], &[(1, 0, "a")]).await;
+    let write = table.begin(Operation::Append).await.insert(&[(2, 0, "b")]).await;
+    let inflight = table.names(TIMELINE).await.into_iter().rfind(|name| name.ends_with(".inflight")).unwrap();
+    let time: u64 = inflight.trim_end_matches(".inflight").parse().unwrap();
+    let plan = format!(r#"{{"instantToRollback":{{"commitTime":"{time}","action":"commit"}}}}"#);
+    table.put(&format!("{TIMELINE}/20200101000000000.rollback.requested"), plan).await;
+    assert_fails(write.commit().await, "rolled back");
 }
 
 #[tokio::test]
