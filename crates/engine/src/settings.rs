@@ -41,7 +41,7 @@ impl Default for Settings {
             pruning: true,
             retention_check: true,
             drop_indexes: false,
-            commit_retries: 20,
+            commit_retries: 100,
             dynamic_overwrite: false,
             zone: UTC.to_string(),
             datafusion: BTreeMap::new(),

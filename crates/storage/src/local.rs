@@ -231,7 +231,7 @@ pub(crate) fn remove_empty_folders(folder: &DiskPath) {
     let _ = fs::remove_dir(folder);
 }
 
-fn sync_folder(folder: &DiskPath) -> io::Result<()> {
+pub(crate) fn sync_folder(folder: &DiskPath) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use object_store::PutMode;
+use object_store::path::Path;
 
-use crate::{Error, Location, Result, Storage};
+use crate::{Error, Location, Result, Storage, local};
 
 const ATTEMPTS: u32 = 4;
 
@@ -37,7 +38,7 @@ impl Storage {
             let refused = attempt == 1 && is_refusal(&failure);
             let failure = Error::of("write", file, failure);
             match self.get_if_exists(file).await {
-                Ok(Some(stored)) if stored == content => return Ok(Published::Ours),
+                Ok(Some(stored)) if stored == content => return Ok(made_durable(file).await),
                 Ok(Some(_)) => return Ok(Published::Taken),
                 _ if refused => return Err(failure),
                 // No request to a local disk is still on its way.
@@ -48,6 +49,15 @@ impl Storage {
             }
             attempt += 1;
         }
+    }
+}
+
+/// On a local disk, the step that failed with the file in place was the syncing of its folder.
+async fn made_durable(file: &Location) -> Published {
+    let Some(folder) = file.parent().local_path() else { return Published::Ours };
+    match local::on_disk(&Path::default(), move || local::sync_folder(&folder)).await {
+        Ok(()) => Published::Ours,
+        Err(error) => Published::Unknown(Error::of("sync", file, error)),
     }
 }
 

@@ -24,7 +24,12 @@ impl Log {
             return Err(Error::NotFound(format!("there is no Delta table at {}: it has no commits", self.root)));
         };
         let wanted = version.unwrap_or(newest);
-        match listing.segment(wanted) {
+        let mut found = listing.segment(wanted);
+        // A long listing is not of one moment: it can miss a commit that landed meanwhile, and have the next one.
+        if found.is_err() && wanted == newest {
+            found = self.list_for(Some(wanted)).await?.segment(wanted);
+        }
+        match found {
             Ok(segment) => Ok(segment),
             Err(gap) if wanted == newest => {
                 let reason = format!("version {gap} is missing from it, and no later checkpoint takes its place");

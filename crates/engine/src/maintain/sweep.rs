@@ -15,12 +15,13 @@ use futures::TryStreamExt;
 use itertools::Itertools;
 
 use crate::write::rerun_on_conflict;
-use crate::{Result, Rows, Session, rows};
+use crate::{Error, Result, Rows, Session, rows};
 
 const HOUR: i64 = 3_600_000;
 const DEFAULT_RETENTION: i64 = 7 * 24 * HOUR;
 /// While some writer is known to be running, younger files may be its own.
 const WRITER_GRACE: i64 = 72 * HOUR;
+const ATTEMPTS: usize = 5;
 
 /// What to sweep away.
 #[derive(Clone, Debug, Default)]
@@ -74,7 +75,15 @@ impl Swept {
 
 impl Sweep {
     pub async fn run(&self, session: &Session, table: &dyn Table) -> Result<Swept> {
-        rerun_on_conflict(session, || self.try_run(session, table)).await
+        let sweep = || rerun_on_conflict(session, || self.try_run(session, table));
+        for _ in 1..ATTEMPTS {
+            match sweep().await {
+                // Another sweep has deleted metadata that this one's plan was about to read.
+                Err(Error::Table(anylake_table::Error::Storage(anylake_storage::Error::NotFound(_)))) => {}
+                swept => return swept,
+            }
+        }
+        sweep().await
     }
 
     async fn try_run(&self, session: &Session, table: &dyn Table) -> Result<Swept> {
