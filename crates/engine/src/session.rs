@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anylake_catalog::{Catalog, Formats, View, Warehouse};
 use anylake_storage::{Location, Storage};
-use anylake_table::{Environment, Format, invalid};
+use anylake_table::{Environment, Format, RealWorld, World, invalid};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
@@ -57,8 +57,13 @@ pub(crate) type TemporaryViews = BTreeMap<String, (String, View)>;
 impl Session {
     /// Touches no table and no catalog.
     pub fn new(options: SessionOptions) -> Result<Self> {
+        Self::in_world(options, Arc::new(RealWorld))
+    }
+
+    /// A session whose tables go by another clock and other dice.
+    pub fn in_world(options: SessionOptions, world: Arc<dyn World>) -> Result<Self> {
         let storage = if options.read_only { options.storage.clone().read_only() } else { options.storage.clone() };
-        let (environment, formats) = (Environment::new(storage), Formats::new(options.formats.clone()));
+        let (environment, formats) = (Environment::new(storage).in_world(world), Formats::new(options.formats.clone()));
         let root = Location::parse(&options.warehouse)?;
         let catalog: Arc<dyn Catalog> = Arc::new(Warehouse::new(environment.clone(), formats.clone(), root));
         let namespace = Namespace {

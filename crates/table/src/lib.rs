@@ -37,7 +37,7 @@ pub use cleanup::{Cleanup, ExpiredFile, ExpiredKind, Retention};
 pub use columns::ColumnMapping;
 pub use commit::{back_off, commit};
 pub use convert::{Conversion, RowConverter, Source, reshape};
-pub use environment::Environment;
+pub use environment::{Environment, RealWorld, World};
 pub use error::{Error, Result};
 pub use evolve::{FieldChange, Position, SchemaChange};
 pub use file::{DataFile, Delete, DeleteFile, DeletionVector, FileFormat, Native, Supplied, VectorSource};

@@ -56,33 +56,3 @@ async fn a_commit_that_cannot_be_read_back_is_unknown_and_keeps_its_files() {
         assert_eq!(run(&sound, ROWS).await, "1;2", "{storage}");
     }
 }
-
-/// For every N, the Nth request to storage loses its reply. The table must then be as the statement's outcome says.
-#[tokio::test(flavor = "multi_thread")]
-async fn a_failure_at_any_step_leaves_the_old_or_the_new_version() {
-    let statements = [
-        ("INSERT INTO t VALUES (4)", "1;2;3;4"),
-        ("UPDATE t SET id = 5 WHERE id = 2", "1;3;5"),
-        ("INSERT OVERWRITE t VALUES (6)", "6"),
-    ];
-    for (storage, (statement, changed)) in itertools::iproduct!(STORAGE, statements) {
-        for failing in 0.. {
-            let (folder, sound) = on_disk();
-            run(&sound, &format!("CREATE TABLE t {storage} AS SELECT id FROM range(1, 4)")).await;
-            let requests = Arc::new(AtomicUsize::new(0));
-            let counter = Arc::clone(&requests);
-            let session = faulty(&folder, move |_, _| {
-                (counter.fetch_add(1, Ordering::Relaxed) == failing).then_some(Fault::LoseReply)
-            });
-
-            let outcome = try_run(&session, statement).await;
-            let case = format!("{storage}: {statement}: request {failing}: {outcome:?}");
-            assert_eq!(run(&sound, ROWS).await, if outcome.is_ok() { changed } else { "1;2;3" }, "{case}");
-            assert_eq!(run(&sound, "INSERT INTO t VALUES (9)").await, "1", "{case}");
-            if requests.load(Ordering::Relaxed) <= failing {
-                assert!(outcome.is_ok() && failing > 3, "{case}");
-                break;
-            }
-        }
-    }
-}

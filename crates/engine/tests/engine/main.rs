@@ -1,10 +1,14 @@
 //! What SQL alone cannot reach: plans that travel, stores that fail, and writers that race.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod damage;
 mod faults;
+mod hostile;
 mod races;
 mod scans;
+mod simulation;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anylake_engine::{Result, Session, SessionOptions};
@@ -27,10 +31,23 @@ fn formats() -> Vec<Arc<dyn Format>> {
     vec![Arc::new(anylake_iceberg::Iceberg), Arc::new(anylake_delta::Delta), Arc::new(anylake_hudi::Hudi)]
 }
 
-fn session(warehouse: &str, storage: Storage) -> Session {
+fn options(warehouse: &str, storage: Storage) -> SessionOptions {
     let (warehouse, formats) = (warehouse.to_string(), formats());
-    Session::new(SessionOptions { warehouse, formats, storage, threads: Some(2), memory_limit: None, read_only: false })
-        .unwrap()
+    SessionOptions { warehouse, formats, storage, threads: Some(2), memory_limit: None, read_only: false }
+}
+
+fn session(warehouse: &str, storage: Storage) -> Session {
+    Session::new(options(warehouse, storage)).unwrap()
+}
+
+/// The seeds that `ANYLAKE_SEEDS` names, as `17` or `0..10000`.
+fn chosen_seeds() -> Option<Range<u64>> {
+    let chosen = std::env::var("ANYLAKE_SEEDS").ok()?;
+    let number = |text: &str| text.parse::<u64>().expect("ANYLAKE_SEEDS is a number, or a range such as 0..10000");
+    Some(match chosen.split_once("..") {
+        Some((start, end)) => number(start)..number(end),
+        None => number(&chosen)..number(&chosen) + 1,
+    })
 }
 
 fn on_disk() -> (tempfile::TempDir, Session) {
