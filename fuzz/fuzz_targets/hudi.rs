@@ -1,0 +1,3 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(init: anylake_fuzz::prepare(&anylake_hudi::Hudi), |input: &[u8]| anylake_fuzz::read(input));
