@@ -1,5 +1,6 @@
 //! Arithmetic. Overflow and division by zero are errors.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use anylake_table::invalid;
@@ -94,8 +95,19 @@ impl Dialect<'_> {
                     &DataType::Int64,
                 )
             }
+            Operator::Multiply if kept == scale => Ok(kernel("product", vec![left, right], returns, decimal_product)),
+            Operator::Plus | Operator::Minus if whole + scale <= MAX_PRECISION => {
+                let align = |value, own: u8| if own == scale { Ok(value) } else { self.cast(value, &returns) };
+                let operands = vec![align(left, s1)?, align(right, s2)?];
+                Ok(match op {
+                    Operator::Plus => kernel("plus", operands, returns, |call| unchecked(call, i128::wrapping_add)),
+                    _ => kernel("minus", operands, returns, |call| unchecked(call, i128::wrapping_sub)),
+                })
+            }
             _ if whole + scale <= MAX_PRECISION => self.cast(binary_expr(left, op, right), &returns),
-            _ if kept == scale => Ok(kernel("fit", vec![binary_expr(left, op, right)], returns, check_digits)),
+            _ if kept == scale => Ok(kernel("fit", vec![binary_expr(left, op, right)], returns, |call| {
+                check_digits(call.array(0)?, call)
+            })),
             _ => self.cast(binary_expr(widen(left, p1, s1)?, op, widen(right, p2, s2)?), &returns),
         }
     }
@@ -202,9 +214,33 @@ fn decimal_division(call: &Call, rounds: bool) -> Result<ArrayRef> {
     Ok(Arc::new(results.map_err(|error| overflow(error, call))?.with_data_type(call.returns.clone())))
 }
 
+/// An operation on decimals whose result is known to fit. Arrow's own check each value, at several times the cost.
+fn unchecked(call: &Call, operation: impl Fn(i128, i128) -> i128) -> Result<ArrayRef> {
+    let (left, right) = (call.array(0)?, call.array(1)?);
+    let results = binary::<Decimal128Type, Decimal128Type, _, Decimal128Type>(
+        left.as_primitive(),
+        right.as_primitive(),
+        operation,
+    )?;
+    Ok(Arc::new(results.with_data_type(call.returns.clone())))
+}
+
+/// The product of two 64-bit numbers has at most 38 digits, and nearly all decimals are that small.
+fn decimal_product(call: &Call) -> Result<ArrayRef> {
+    let (narrow, lost) = (|value: i128| i128::from(value as i64), Cell::new(0));
+    let products = unchecked(call, |left, right| {
+        lost.set(lost.get() | (left ^ narrow(left)) | (right ^ narrow(right)));
+        narrow(left) * narrow(right)
+    })?;
+    if lost.get() == 0 {
+        return Ok(products);
+    }
+    let products = checked(call, numeric::mul)?.as_primitive::<Decimal128Type>().clone();
+    check_digits(Arc::new(products.with_data_type(call.returns.clone())), call)
+}
+
 /// Arrow checks a result only against the 128 bits that hold it.
-fn check_digits(call: &Call) -> Result<ArrayRef> {
-    let values = call.array(0)?;
+fn check_digits(values: ArrayRef, call: &Call) -> Result<ArrayRef> {
     if values.as_primitive::<Decimal128Type>().validate_decimal_precision(MAX_PRECISION).is_err() {
         invalid!("a result overflows {}", type_name(call.returns));
     }
