@@ -78,6 +78,11 @@ pub trait FileShape: Send {
     /// [`Metadata::carried_columns`], in the types of [`crate::Field::to_arrow`] for UTC.
     fn shape(&mut self, rows: &RecordBatch) -> Result<RecordBatch>;
 
+    /// Where the file holds one of the given columns, if shaping does nothing to it but [`reshape`].
+    fn stored_position(&self, _column: usize) -> Option<usize> {
+        None
+    }
+
     /// Entries for the footer, once every row has been shaped.
     fn footer(&mut self) -> Vec<(String, String)> {
         Vec::new()
@@ -116,6 +121,10 @@ impl FileShape for PlainShape {
 
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
+    }
+
+    fn stored_position(&self, column: usize) -> Option<usize> {
+        self.inputs.iter().position(|input| *input == column)
     }
 
     fn shape(&mut self, rows: &RecordBatch) -> Result<RecordBatch> {

@@ -29,24 +29,17 @@ const ROW_GROUP_BYTES_IN_NEED: usize = 4 << 20;
 /// Fewer values than this are encoded on the calling thread.
 const PARALLEL_VALUES: usize = 1 << 15;
 
-/// What a sink's files are for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Destination {
-    Data,
-    Changes,
-}
-
 pub(crate) struct FileWriter {
     writer: Arc<Writer>,
-    shape: Box<dyn FileShape>,
+    pub(super) shape: Box<dyn FileShape>,
     partition: Partition,
-    parquet: SerializedFileWriter<Vec<u8>>,
-    factory: ArrowRowGroupWriterFactory,
+    pub(super) parquet: SerializedFileWriter<Vec<u8>>,
+    pub(super) factory: ArrowRowGroupWriterFactory,
     /// The unfinished row group: one encoder for each leaf column, and the rows and memory that they hold.
-    encoders: Vec<ArrowColumnWriter>,
-    group_rows: usize,
+    pub(super) encoders: Vec<ArrowColumnWriter>,
+    pub(super) group_rows: usize,
     group_memory: usize,
-    rows: usize,
+    pub(super) rows: usize,
     nans: Vec<(FieldId, u64)>,
     upload: Option<BufWriter>,
 }
@@ -57,7 +50,7 @@ impl FileWriter {
         Self::new(writer, &file.partition, FileRole::Successor(file)).await
     }
 
-    async fn new(writer: &Arc<Writer>, partition: &Partition, role: FileRole<'_>) -> Result<Self> {
+    pub(super) async fn new(writer: &Arc<Writer>, partition: &Partition, role: FileRole<'_>) -> Result<Self> {
         let shape = writer.layout.new_file(partition, role).await?;
         writer.track(shape.location());
         let properties = WriterProperties::builder().set_compression(writer.rules.compression).build();
@@ -87,11 +80,7 @@ impl FileWriter {
         if rows.num_rows() == 0 {
             return Ok(());
         }
-        for (id, count) in &mut self.nans {
-            let numbers = reshape(&self.writer.values(rows, *id)?, &DataType::Float64)?;
-            *count +=
-                numbers.as_primitive::<Float64Type>().iter().flatten().filter(|number| number.is_nan()).count() as u64;
-        }
+        self.count_nans(rows)?;
         let stored = self.shape.shape(rows)?;
         let columns = stored.schema_ref().fields().iter().zip(stored.columns());
         let leaves: Vec<ArrowLeafColumn> =
@@ -99,18 +88,33 @@ impl FileWriter {
         if self.encoders.is_empty() {
             self.encoders = self.factory.create_column_writers(self.parquet.flushed_row_groups().len())?;
         }
-        let threads = if leaves.len() * rows.num_rows() < PARALLEL_VALUES { 1 } else { self.writer.threads() };
-        let work = std::mem::take(&mut self.encoders).into_iter().zip(leaves).collect();
-        let encode = |(mut encoder, leaf): (ArrowColumnWriter, ArrowLeafColumn)| encoder.write(&leaf).map(|()| encoder);
-        self.encoders = in_parallel(work, threads, encode).await?;
+        self.encode(leaves, rows.num_rows()).await?;
         self.group_rows += rows.num_rows();
         self.rows += rows.num_rows();
-
-        self.hold(self.encoders.iter().map(ArrowColumnWriter::memory_size).sum());
-        let byte_limit = if self.writer.is_over_budget() { ROW_GROUP_BYTES_IN_NEED } else { ROW_GROUP_BYTES };
+        let byte_limit =
+            if self.writer.buffers.size() > self.writer.budget() { ROW_GROUP_BYTES_IN_NEED } else { ROW_GROUP_BYTES };
         if self.group_rows >= ROW_GROUP_ROWS || self.group_memory >= byte_limit {
             self.end_row_group().await?;
         }
+        Ok(())
+    }
+
+    pub(super) fn count_nans(&mut self, rows: &RecordBatch) -> Result<()> {
+        for (id, count) in &mut self.nans {
+            let numbers = reshape(&self.writer.values(rows, *id)?, &DataType::Float64)?;
+            *count +=
+                numbers.as_primitive::<Float64Type>().iter().flatten().filter(|number| number.is_nan()).count() as u64;
+        }
+        Ok(())
+    }
+
+    /// Hands each encoder its leaf.
+    pub(super) async fn encode(&mut self, leaves: Vec<ArrowLeafColumn>, rows: usize) -> Result<()> {
+        let threads = if leaves.len() * rows < PARALLEL_VALUES { 1 } else { self.writer.threads() };
+        let work = std::mem::take(&mut self.encoders).into_iter().zip(leaves).collect();
+        let encode = |(mut encoder, leaf): (ArrowColumnWriter, ArrowLeafColumn)| encoder.write(&leaf).map(|()| encoder);
+        self.encoders = in_parallel(work, threads, encode).await?;
+        self.hold(self.encoders.iter().map(ArrowColumnWriter::memory_size).sum());
         Ok(())
     }
 
@@ -120,7 +124,7 @@ impl FileWriter {
         self.writer.buffers.shrink(std::mem::replace(&mut self.group_memory, memory));
     }
 
-    async fn end_row_group(&mut self) -> Result<()> {
+    pub(super) async fn end_row_group(&mut self) -> Result<()> {
         if self.group_rows == 0 {
             return Ok(());
         }
@@ -129,6 +133,10 @@ impl FileWriter {
             encoder.close()?.append_to_row_group(&mut group)?;
         }
         group.close()?;
+        self.send_row_group().await
+    }
+
+    pub(super) async fn send_row_group(&mut self) -> Result<()> {
         self.group_rows = 0;
         self.hold(0);
         self.send(false).await
@@ -150,7 +158,7 @@ impl FileWriter {
     }
 
     /// The size that the file would have now. What is not yet compressed counts in full.
-    fn size_at_most(&self) -> u64 {
+    pub(super) fn size_at_most(&self) -> u64 {
         let unfinished: usize = self.encoders.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum();
         (self.parquet.bytes_written() + unfinished) as u64
     }
@@ -160,7 +168,7 @@ impl FileWriter {
         Ok(WrittenFile { succeeds: Some((of.location.clone(), rows)), ..self.close().await? })
     }
 
-    async fn close(mut self) -> Result<WrittenFile> {
+    pub(super) async fn close(mut self) -> Result<WrittenFile> {
         self.end_row_group().await?;
         for (key, value) in [self.shape.footer(), self.writer.footer.clone()].concat() {
             self.parquet.append_key_value_metadata(KeyValue::new(key, value));
@@ -225,56 +233,4 @@ async fn in_parallel<T: Send + 'static, U: Send + 'static>(
     done.extend(helpers.join().await?.into_iter().flatten());
     done.sort_unstable_by_key(|(index, _)| *index);
     Ok(done.into_iter().map(|(_, result)| result).collect())
-}
-
-/// The files of one partition, each begun when the one before it reaches the table's target size.
-pub(crate) struct RollingWriter {
-    writer: Arc<Writer>,
-    partition: Partition,
-    destination: Destination,
-    current: Option<FileWriter>,
-    done: Vec<WrittenFile>,
-}
-
-impl RollingWriter {
-    pub fn new(writer: &Arc<Writer>, partition: Partition, destination: Destination) -> Self {
-        Self { writer: Arc::clone(writer), partition, destination, current: None, done: Vec::new() }
-    }
-
-    pub async fn write(&mut self, rows: &RecordBatch) -> Result<()> {
-        let target = self.writer.rules.target_file_size;
-        let mut offset = 0;
-        while offset < rows.num_rows() {
-            let mut file = match self.current.take() {
-                Some(file) => file,
-                None => {
-                    let role = if self.destination == Destination::Data { FileRole::Data } else { FileRole::Changes };
-                    FileWriter::new(&self.writer, &self.partition, role).await?
-                }
-            };
-            let bytes_per_row = if file.rows == 0 { 1024 } else { file.size_at_most().div_ceil(file.rows as u64) };
-            let room = target.saturating_sub(file.size_at_most()) / bytes_per_row;
-            let count = (rows.num_rows() - offset).min(room.max(32) as usize);
-            file.write(&rows.slice(offset, count)).await?;
-            offset += count;
-
-            // Only a finished row group has a known size. If it turns out smaller, the file gets another.
-            if file.size_at_most() >= target {
-                file.end_row_group().await?;
-            }
-            if file.group_rows == 0 && file.size_at_most() >= target - target / 8 {
-                self.done.push(file.close().await?);
-            } else {
-                self.current = Some(file);
-            }
-        }
-        Ok(())
-    }
-
-    pub async fn close(mut self) -> Result<Vec<WrittenFile>> {
-        if let Some(file) = self.current {
-            self.done.push(file.close().await?);
-        }
-        Ok(self.done)
-    }
 }

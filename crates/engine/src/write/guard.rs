@@ -76,14 +76,23 @@ impl Guard {
         Ok(rows)
     }
 
+    /// Whether it demands more of a row than [`Guard::refuse_nulls_in`] each of its columns.
+    pub fn needs_whole_rows(&self) -> bool {
+        !self.generated.is_empty() || !self.checks.is_empty() || self.writer.metadata.key.is_some()
+    }
+
+    pub fn refuse_nulls_in(&self, column: usize, values: &ArrayRef) -> Result<()> {
+        let field = &self.writer.fields[column];
+        if !field.nullable && values.logical_null_count() > 0 {
+            invalid!("column '{}' is NOT NULL, and a row has no value for it", field.name);
+        }
+        Ok(())
+    }
+
     /// Fields inside a column are checked when the file's shape is made.
     fn refuse_nulls(&self, rows: &RecordBatch) -> Result<()> {
         let metadata = &self.writer.metadata;
-        for (field, column) in metadata.schema.fields.iter().zip(rows.columns()) {
-            if !field.nullable && column.logical_null_count() > 0 {
-                invalid!("column '{}' is NOT NULL, and a row has no value for it", field.name);
-            }
-        }
+        (0..metadata.schema.fields.len()).try_for_each(|index| self.refuse_nulls_in(index, rows.column(index)))?;
         for id in metadata.key.iter().flat_map(|key| &key.fields) {
             if self.writer.values(rows, *id)?.logical_null_count() > 0 {
                 invalid!(

@@ -108,12 +108,11 @@ impl Writer {
         Ok(found.unwrap_or_else(|| new_null_array(&DataType::Null, rows.num_rows())))
     }
 
-    /// Whether unfinished row groups hold more than their share of the memory.
-    pub(super) fn is_over_budget(&self) -> bool {
-        let buffered = self.buffers.size();
+    /// How much memory unfinished row groups may hold together.
+    pub(super) fn budget(&self) -> usize {
         match self.task.memory_pool().memory_limit() {
-            MemoryLimit::Finite(limit) => buffered > MAX_BUFFERED.min(limit / 4),
-            _ => buffered > MAX_BUFFERED,
+            MemoryLimit::Finite(limit) => MAX_BUFFERED.min(limit / 4),
+            _ => MAX_BUFFERED,
         }
     }
 

@@ -7,6 +7,7 @@ mod hostile;
 mod races;
 mod scans;
 mod simulation;
+mod splices;
 
 use std::ops::Range;
 use std::sync::Arc;

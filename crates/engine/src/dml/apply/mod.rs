@@ -5,6 +5,7 @@
 
 mod marks;
 mod outputs;
+mod patch;
 mod sorted_values;
 mod visit;
 

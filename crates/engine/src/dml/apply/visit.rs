@@ -14,6 +14,7 @@ use roaring::RoaringTreemap;
 use super::Applier;
 use super::marks::Marks;
 use super::outputs::Outputs;
+use super::patch::patch;
 use super::sorted_values::SortedValues;
 use crate::Result;
 use crate::scan::position_field;
@@ -63,6 +64,15 @@ impl<'a> Visitor<'a> {
     pub async fn visit(&mut self, file: &DataFile, marks: Marks) -> Result<()> {
         let Applier { writer, reader, .. } = self.applier;
         let mut store = Self::choose_store(self.applier, file, &marks).await?;
+        if matches!(store, Store::Rewrite(_))
+            && let Some(patched) = patch(self.applier, file, &marks, &mut self.values).await?
+        {
+            let updated = marks.updated.len();
+            self.change.rows += RowCounts { updated, copied: patched.rows - updated, ..RowCounts::default() };
+            self.change.added.push(patched);
+            self.change.removed.push(file.clone());
+            return Ok(());
+        }
         let keeps_others =
             !matches!(store, Store::Positions | Store::Log(_)) && file.live_rows() != Some(marks.count());
         let needs_deleted = writer.rules.change_files || matches!(store, Store::Log(_));

@@ -1,0 +1,66 @@
+//! The short way for an update that leaves every row of a file where it is: only the assigned columns are decoded.
+
+use std::sync::Arc;
+
+use anylake_table::{DataFile, Field, WrittenFile};
+use arrow::array::{ArrayRef, NullArray, RecordBatch};
+use arrow::compute::interleave;
+use futures::TryStreamExt;
+use itertools::Itertools;
+
+use super::Applier;
+use super::marks::Marks;
+use super::sorted_values::SortedValues;
+use crate::Result;
+use crate::write::Splice;
+
+/// Whether nothing about the statement or the table needs a row's other columns.
+fn suits(Applier { writer, guard, shape, .. }: &Applier, marks: &Marks) -> bool {
+    let metadata = &writer.metadata;
+    let is_plain =
+        |field: &Field| !field.ty.is_nested() && metadata.spec.fields.iter().all(|part| part.source != field.id);
+    let sets_plain_columns = shape.assigned.iter().all(|index| is_plain(&writer.fields[*index]));
+    let has_own_columns_only = writer.fields.len() == metadata.schema.fields.len();
+    let leaves_some = (1..writer.fields.len()).contains(&shape.assigned.len());
+    let needs_whole_rows = guard.needs_whole_rows() || writer.rules.change_files;
+    marks.deleted.is_empty() && has_own_columns_only && sets_plain_columns && leaves_some && !needs_whole_rows
+}
+
+/// The file that replaces `file`. If it gives `None`, it has taken none of the `values`.
+pub(super) async fn patch(
+    applier: &Applier,
+    file: &DataFile,
+    marks: &Marks,
+    values: &mut SortedValues,
+) -> Result<Option<WrittenFile>> {
+    let Applier { writer, guard, reader, shape, .. } = applier;
+    if !suits(applier, marks) {
+        return Ok(None);
+    }
+    let Some(mut splice) = Splice::open(writer, file, &shape.assigned).await? else { return Ok(None) };
+    // A file's footer does not count its NaNs, so floats are read too.
+    let floats = writer.fields.iter().positions(|field| field.walk().any(|inner| inner.ty.is_floating()));
+    let read = shape.assigned.iter().copied().chain(floats).unique().collect_vec();
+    let fields = read.iter().map(|index| writer.fields[*index].clone()).collect_vec();
+
+    let (mut batches, mut position) = (reader.rows(file, &fields, None).await?, 0);
+    let mut updated = marks.updated.iter().peekable();
+    while let Some(old) = batches.try_next().await? {
+        let mut columns = vec![Arc::new(NullArray::new(old.num_rows())) as ArrayRef; writer.fields.len()];
+        for (index, column) in read.iter().zip(old.columns()) {
+            columns[*index] = Arc::clone(column);
+        }
+        let (mut sources, mut count) = ((0..old.num_rows()).map(|row| (0, row)).collect_vec(), 0);
+        while let Some(row) = updated.next_if(|row| *row < position + old.num_rows() as u64) {
+            sources[(row - position) as usize] = (1, count);
+            count += 1;
+        }
+        position += old.num_rows() as u64;
+        for (index, new) in shape.assigned.iter().zip(values.take(count).await?) {
+            guard.refuse_nulls_in(*index, &new)?;
+            columns[*index] = interleave(&[&columns[*index], &new], &sources)?;
+        }
+        splice.write(RecordBatch::try_from_iter(columns.into_iter().map(|column| ("", column)))?).await?;
+    }
+    splice.close().await.map(Some)
+}
