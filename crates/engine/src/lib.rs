@@ -14,6 +14,7 @@ mod external;
 mod inspect;
 mod maintain;
 mod memory;
+mod optimizer;
 mod plan;
 mod procedures;
 mod rows;

@@ -15,7 +15,7 @@ use datafusion::prelude::SessionConfig;
 use crate::bind::Namespace;
 use crate::scan::{ScanContext, ScanOptions};
 use crate::settings::Settings;
-use crate::{Result, Rows, dialect, memory};
+use crate::{Result, Rows, dialect, memory, optimizer};
 
 /// The name of the directory warehouse.
 const BUILT_IN_CATALOG: &str = "lake";
@@ -150,7 +150,8 @@ impl Session {
     /// Optimises and starts a plan.
     pub(crate) async fn execute(&self, plan: &LogicalPlan) -> Result<Rows> {
         let state = self.state()?;
-        Ok(execute_stream(state.create_physical_plan(plan).await?, state.task_ctx())?)
+        let task = state.task_ctx();
+        Ok(execute_stream(optimizer::physical_plan(state, plan).await?, task)?)
     }
 }
 
@@ -165,7 +166,7 @@ fn base_state(options: &SessionOptions) -> Result<SessionState> {
     let pool = memory::pool(options.memory_limit.unwrap_or_else(memory::default_limit));
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc()?;
     let builder = SessionStateBuilder::new_with_default_features().with_config(config).with_runtime_env(runtime);
-    Ok(dialect::install(builder).build())
+    Ok(optimizer::install(dialect::install(builder)).build())
 }
 
 /// Each value is valid between any two assignments, so a panic elsewhere does not spoil it.

@@ -18,7 +18,7 @@ use crate::bind::{Binder, NamedTable};
 use crate::maintain::compact_as_demanded;
 use crate::scan::{FileReader, ScanOptions, TableScan, Target};
 use crate::write::{Guard, Job, Tasks, Writer, rerun_on_conflict};
-use crate::{Error, Result, Rows, Session, rows};
+use crate::{Error, Result, Rows, Session, optimizer, rows};
 
 /// How joins are to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,7 +132,8 @@ impl<'a> Attempt<'a> {
         options.prefer_hash_join &= self.joins == Joins::Hash;
         // Dealing batches out to threads would scatter neighbouring rows over the files, and widen their bounds.
         options.enable_round_robin_repartition = false;
-        Ok(execute_stream_partitioned(state.create_physical_plan(plan).await?, state.task_ctx())?)
+        let task = state.task_ctx();
+        Ok(execute_stream_partitioned(optimizer::physical_plan(state, plan).await?, task)?)
     }
 
     /// Commits, and reports `num_affected_rows`.

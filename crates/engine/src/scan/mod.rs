@@ -11,6 +11,7 @@ mod orc;
 mod parquet;
 mod provider;
 mod reader;
+mod sieve;
 mod source;
 mod statistics;
 mod target;
@@ -24,6 +25,7 @@ pub use codec::ScanCodec;
 pub(crate) use filter::to_predicate;
 pub use provider::{ScanOptions, TableScan};
 pub(crate) use reader::{Batches, FileReader};
+pub(crate) use sieve::SoundFilters;
 pub(crate) use target::{Seen, Target};
 
 /// What reading files needs from a session.

@@ -6,13 +6,14 @@ use anylake_table::{DataFile, Field, FileFormat, FileRequest, FileStats, Predica
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Statistics;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::TryStreamExt;
 use itertools::Itertools;
 
 use super::source::{ScanFile, ScanSpec, TableSource};
-use super::{ScanContext, Target, file_field, position_field, statistics, to_predicate};
+use super::{ScanContext, SoundFilters, Target, file_field, position_field, statistics, to_predicate};
 use crate::Result;
 
 /// How to read a snapshot.
@@ -46,6 +47,9 @@ pub struct TableScan {
     arrow_schema: SchemaRef,
     /// The files to read in place of the snapshot's.
     files: Option<Vec<DataFile>>,
+    /// What [`TableScan::listed`] found out.
+    files_total: Option<usize>,
+    statistics: Option<Statistics>,
     target: Option<Arc<Target>>,
 }
 
@@ -53,7 +57,17 @@ impl TableScan {
     pub fn new(context: ScanContext, snapshot: Arc<dyn Snapshot>, options: ScanOptions) -> Self {
         let columns = Schema::new([&snapshot.metadata().schema.fields[..], &options.extra_columns].concat());
         let arrow_schema = columns.to_arrow(&options.zone);
-        Self { context, snapshot, options, columns, arrow_schema, files: None, target: None }
+        Self {
+            context,
+            snapshot,
+            options,
+            columns,
+            arrow_schema,
+            files: None,
+            files_total: None,
+            statistics: None,
+            target: None,
+        }
     }
 
     /// Reads just these files, which may be of another version of the table.
@@ -95,6 +109,40 @@ impl TableScan {
         Ok(files)
     }
 
+    /// What to ask of the snapshot for a scan of these columns, with these filters.
+    fn request(&self, projection: &[usize], filters: &[Expr]) -> FileRequest {
+        let conditions = filters.iter().filter(|_| self.options.pruning);
+        let terms = conditions.map(|filter| to_predicate(filter, &self.columns, &self.options.zone));
+        let schema = &self.snapshot.metadata().schema;
+        let projected = projection.iter().filter_map(|index| schema.field(self.columns.fields[*index].id));
+        let stats = projected.filter(|field| statistics::helps_planning(&field.ty)).map(|field| field.id).collect();
+        FileRequest { predicate: Predicate::And(terms.collect()), stats }
+    }
+
+    async fn files_total(&self) -> Result<Option<usize>> {
+        if self.files_total.is_some() || !self.options.count_files {
+            return Ok(self.files_total);
+        }
+        Ok(Some(self.list(FileRequest::default(), None).await?.len()))
+    }
+
+    fn or_all(&self, projection: Option<&Vec<usize>>) -> Vec<usize> {
+        projection.cloned().unwrap_or_else(|| (0..self.columns.fields.len()).collect())
+    }
+
+    /// The table as one scan sees it: with only the files that it needs, and so with statistics.
+    pub(crate) async fn listed(
+        self,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Self> {
+        let request = self.request(&self.or_all(projection), filters);
+        let files = self.list(request, limit.filter(|_| filters.is_empty())).await?;
+        let statistics = Some(statistics::estimate(&files, &self.columns.fields, &self.arrow_schema));
+        Ok(Self { files: Some(files), files_total: self.files_total().await?, statistics, ..self })
+    }
+
     async fn plan(
         &self,
         state: &dyn Session,
@@ -102,20 +150,10 @@ impl TableScan {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let (fields, options) = (&self.columns.fields, &self.options);
-        let conditions = filters.iter().filter(|_| options.pruning);
-        let predicate =
-            Predicate::And(conditions.map(|filter| to_predicate(filter, &self.columns, &options.zone)).collect());
-        let schema = &self.snapshot.metadata().schema;
-        let projected = projection.iter().filter_map(|index| schema.field(fields[*index].id));
-        let stats = projected.filter(|field| statistics::helps_planning(&field.ty)).map(|field| field.id).collect();
-
-        let limit = limit.filter(|_| filters.is_empty());
-        let files = self.list(FileRequest { predicate: predicate.clone(), stats }, limit).await?;
-        let files_total = match options.count_files {
-            true => Some(self.list(FileRequest::default(), None).await?.len()),
-            false => None,
-        };
+        let (fields, options, request) = (&self.columns.fields, &self.options, self.request(&projection, filters));
+        let (predicate, limit) = (request.predicate.clone(), limit.filter(|_| filters.is_empty()));
+        let files = self.list(request, limit).await?;
+        let files_total = self.files_total().await?;
         let (files, first) = match &self.target {
             Some(target) => target.record(predicate, files),
             None => (files.into_iter().map(Arc::new).collect_vec(), 0),
@@ -123,8 +161,9 @@ impl TableScan {
 
         let totals = statistics::of_scan(&files, fields, &self.arrow_schema, filters.is_empty() && limit.is_none());
         let files = files.into_iter().zip(first as i64..).map(|(file, number)| ScanFile { file, number }).collect();
-        let spec =
-            ScanSpec { fields: fields.clone(), zone: options.zone.clone(), pruning: options.pruning, files_total };
+        let run_time_filters = state.config().get_extension::<SoundFilters>().is_some();
+        let (zone, pruning) = (options.zone.clone(), options.pruning);
+        let spec = ScanSpec { fields: fields.clone(), zone, pruning, run_time_filters, files_total };
         let source = TableSource::new(self.context.clone(), Arc::new(spec), &state.task_ctx());
         source.into_plan(files, projection, totals, limit, state.config().target_partitions())
     }
@@ -138,6 +177,10 @@ impl TableProvider for TableScan {
 
     fn table_type(&self) -> TableType {
         TableType::Base
+    }
+
+    fn statistics(&self) -> Option<Statistics> {
+        self.statistics.clone()
     }
 
     /// Filters only prune: DataFusion still applies every one of them to the rows.
@@ -155,7 +198,6 @@ impl TableProvider for TableScan {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let projection = projection.cloned().unwrap_or_else(|| (0..self.columns.fields.len()).collect());
-        Ok(self.plan(state, projection, filters, limit).await?)
+        Ok(self.plan(state, self.or_all(projection), filters, limit).await?)
     }
 }

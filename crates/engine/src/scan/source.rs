@@ -33,6 +33,7 @@ use object_store::ObjectStore;
 use serde::{Deserialize, Serialize};
 
 use super::reader::{FileRead, FileReader};
+use super::sieve::{Sieve, is_run_time};
 use super::{ScanContext, statistics};
 use crate::Result;
 
@@ -46,6 +47,8 @@ pub(super) struct ScanSpec {
     pub fields: Vec<Field>,
     pub zone: String,
     pub pruning: bool,
+    /// Whether the filters that joins and top-k make while they run can be trusted.
+    pub run_time_filters: bool,
     pub files_total: Option<usize>,
 }
 
@@ -160,8 +163,9 @@ impl FileOpener for TableSource {
         let source = self.clone();
         Ok(Box::pin(async move {
             let (fields, projection, predicate) = (&source.spec.fields, source.projection, source.predicate);
+            let mut sieve = Sieve::new(predicate.as_ref(), &projection)?;
             let read = FileRead { file: &file, number, fields, projection, predicate, bytes, only: None };
-            Ok(source.reader.read(read).await?.err_into().boxed())
+            Ok(source.reader.read(read).await?.map(move |rows| sieve.sift(rows?)).err_into().boxed())
         }))
     }
 }
@@ -216,8 +220,8 @@ impl FileSource for TableSource {
         _config: &ConfigOptions,
     ) -> DataFusionResult<FilterPushdownPropagation<Arc<dyn FileSource>>> {
         let unclaimed = FilterPushdownPropagation::with_parent_pushdown_result(vec![PushedDown::No; filters.len()]);
-        let repeatable = filters.into_iter().filter(|filter| !is_volatile(filter));
-        let terms = self.predicate.iter().cloned().chain(repeatable).collect_vec();
+        let is_sound = |filter: &_| !is_volatile(filter) && (self.spec.run_time_filters || !is_run_time(filter));
+        let terms = self.predicate.iter().cloned().chain(filters.into_iter().filter(is_sound)).collect_vec();
         if terms.is_empty() || !self.spec.pruning {
             return Ok(unclaimed);
         }

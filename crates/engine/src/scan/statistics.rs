@@ -1,5 +1,6 @@
 //! What a table's metadata can tell DataFusion.
 
+use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
@@ -13,18 +14,28 @@ pub(super) fn helps_planning(ty: &Type) -> bool {
     matches!(ty, Type::Int | Type::Long | Type::Date | Type::Timestamp { .. })
 }
 
-/// The statistics of a whole scan, for choosing a plan. `complete` says that it gives every row of `files`.
+/// What is assumed of a file that does not record its number of rows.
+const BYTES_PER_ROW: u64 = 32;
+
+/// The statistics of a whole scan. `complete` says that it gives every row of `files`.
 ///
 /// DataFusion answers queries from exact statistics, so only the row count is ever called exact.
 pub(super) fn of_scan(files: &[Arc<DataFile>], fields: &[Field], schema: &Schema, complete: bool) -> Statistics {
-    let count = |rows: fn(&DataFile) -> Option<u64>| files.iter().map(|file| rows(file)).sum::<Option<u64>>();
-    let num_rows = match (count(DataFile::live_rows), count(|file| file.rows)) {
-        (Some(live), _) if complete => Precision::Exact(live as usize),
-        (live, physical) => live.or(physical).map_or(Precision::Absent, |rows| Precision::Inexact(rows as usize)),
-    };
+    let estimate = estimate(files, fields, schema);
+    match files.iter().map(|file| file.live_rows()).sum::<Option<u64>>() {
+        Some(live) if complete => Statistics { num_rows: Precision::Exact(live as usize), ..estimate },
+        _ => estimate,
+    }
+}
+
+/// About how many rows some files have, and between which bounds, for choosing a plan.
+pub(super) fn estimate(files: &[impl Borrow<DataFile>], fields: &[Field], schema: &Schema) -> Statistics {
+    let files = files.iter().map(Borrow::<DataFile>::borrow);
+    let rows = files.clone().map(|file| file.live_rows().or(file.rows).unwrap_or(file.size / BYTES_PER_ROW));
+    let num_rows = Precision::Inexact(rows.fold(0, u64::saturating_add) as usize);
     let columns = fields.iter().zip(schema.fields()).map(|(field, arrow_field)| {
         let extreme = |side: Ordering| {
-            let mut bounds = files.iter().map(|file| {
+            let mut bounds = files.clone().map(|file| {
                 let (lower, upper) = file.stats.get(field.id).filter(|_| helps_planning(&field.ty))?.bounds();
                 if side.is_lt() { lower } else { upper }
             });

@@ -1,0 +1,100 @@
+//! From a logical plan to a physical one: DataFusion's optimiser, and what it leaves undone.
+//!
+//! DataFusion joins tables in the order in which they are written. Here their files are listed first, which tells how
+//! many rows each has and between which bounds, and the joins are ordered by that.
+
+mod estimate;
+mod join_order;
+mod pushdown;
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::execution::SessionState;
+use datafusion::execution::memory_pool::MemoryLimit;
+use datafusion::logical_expr::{self, LogicalPlan};
+use datafusion::optimizer::Optimizer;
+use datafusion::optimizer::optimize_projections::OptimizeProjections;
+use datafusion::physical_plan::ExecutionPlan;
+use futures::future::try_join_all;
+
+pub(crate) use self::pushdown::install;
+
+use self::estimate::Estimate;
+use crate::Result;
+use crate::scan::TableScan;
+
+/// One thread builds a hash table of up to this many rows sooner than the other side could be dealt out to many.
+const SMALL_BUILD: f64 = 1_000_000.0;
+
+pub(crate) async fn physical_plan(mut state: SessionState, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+    let mut plan = state.optimize(plan)?;
+    if has_join(&plan)? {
+        plan = with_files_listed(plan).await?;
+        if Estimate::is_possible(&plan)? {
+            plan = join_order::reorder(plan)?;
+            plan =
+                Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]).optimize(plan, &state, |_, _| {})?;
+            choose_join_methods(&mut state, &plan)?;
+        }
+    }
+    let options = state.config_mut().options_mut();
+    if !options.optimizer.prefer_hash_join {
+        // On one partition DataFusion takes a hash join whatever it is told.
+        options.execution.target_partitions = options.execution.target_partitions.max(2);
+    }
+    Ok(state.query_planner().create_physical_plan(&plan, &state).await?)
+}
+
+/// What `pick` finds in each node of a plan and of its subqueries, from the top down.
+fn gather<T>(plan: &LogicalPlan, mut pick: impl FnMut(&LogicalPlan) -> Option<T>) -> Result<Vec<T>> {
+    let mut found = Vec::new();
+    plan.apply_with_subqueries(|node| {
+        found.extend(pick(node));
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(found)
+}
+
+fn has_join(plan: &LogicalPlan) -> Result<bool> {
+    Ok(!gather(plan, |node| matches!(node, LogicalPlan::Join(_)).then_some(()))?.is_empty())
+}
+
+/// Has each scan of one of our tables list its files now, and not when its physical plan is made.
+async fn with_files_listed(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let ours = |node: &LogicalPlan| {
+        let LogicalPlan::TableScan(scan) = node else { return None };
+        Some((source_as_provider(&scan.source).ok()?.downcast_ref::<TableScan>()?.clone(), scan.clone()))
+    };
+    let listing = gather(&plan, ours)?.into_iter().map(|(table, scan)| async move {
+        let listed = table.listed(scan.projection.as_ref(), &scan.filters, scan.fetch).await?;
+        let source = provider_as_source(Arc::new(listed));
+        Ok::<_, crate::Error>(LogicalPlan::TableScan(logical_expr::TableScan { source, ..scan }))
+    });
+    let mut listed = try_join_all(listing).await?.into_iter();
+    let replaced = plan.transform_down_with_subqueries(|node| {
+        Ok(ours(&node).and_then(|_| listed.next()).map_or(Transformed::no(node), Transformed::yes))
+    });
+    Ok(replaced?.data)
+}
+
+/// Settles, for a plan whose joins have their smaller side on the left, how they all run.
+fn choose_join_methods(state: &mut SessionState, plan: &LogicalPlan) -> Result<()> {
+    let threads = state.config().target_partitions() as f64;
+    let joins = gather(plan, |node| {
+        let LogicalPlan::Join(join) = node else { return None };
+        let (build, probe) = (Estimate::of(&join.left).rows, Estimate::of(&join.right).rows);
+        Some((build * estimate::row_bytes(join.left.schema()), build <= SMALL_BUILD || build * threads <= probe * 2.0))
+    })?;
+    let fits = match state.runtime_env().memory_pool.memory_limit() {
+        // A hash join holds its rows twice while it puts them together, and cannot spill.
+        MemoryLimit::Finite(limit) => joins.iter().all(|(bytes, _)| bytes * 2.0 <= limit as f64),
+        _ => true,
+    };
+    let options = &mut state.config_mut().options_mut().optimizer;
+    options.join_reordering = false;
+    options.prefer_hash_join &= fits;
+    options.repartition_joins &= !(options.prefer_hash_join && joins.iter().all(|(_, is_shared)| *is_shared));
+    Ok(())
+}

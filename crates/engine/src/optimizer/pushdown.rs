@@ -1,0 +1,60 @@
+//! Keeps DataFusion from pushing filters into a scan where they would skip rows that the query needs.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::config::ConfigOptions;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::limit::LocalLimitExec;
+use itertools::Itertools;
+
+use crate::scan::SoundFilters;
+
+type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
+
+/// No filter passes a limit, so one that lets every row through serves as a fence.
+const FENCE: usize = usize::MAX;
+
+pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
+    let config = builder.config().get_or_insert_default();
+    config.set_extension(Arc::new(SoundFilters));
+    // In `SELECT min(a), max(b + 1)`, this would skip whatever cannot lower `a`.
+    config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    let fence = |rule: Rule| if rule.name().starts_with("FilterPushdown") { Arc::new(Fenced(rule)) } else { rule };
+    builder.with_physical_optimizer_rules(PhysicalOptimizer::new().rules.into_iter().map(fence).collect())
+}
+
+/// DataFusion follows a filter's columns down a plan by name, and below a join of `a` and `b` it takes `b.id` for
+/// `a.id`. This runs its rule with a fence above each node that has two columns of one name.
+#[derive(Debug)]
+struct Fenced(Rule);
+
+impl PhysicalOptimizerRule for Fenced {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, config: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        let fenced = plan.transform_up(|node| {
+            Ok(match node.schema().fields().iter().map(|field| field.name()).all_unique() {
+                true => Transformed::no(node),
+                false => Transformed::yes(Arc::new(LocalLimitExec::new(node, FENCE)) as _),
+            })
+        })?;
+        let unfenced = self.0.optimize(fenced.data, config)?.transform_up(|node| {
+            Ok(match node.downcast_ref::<LocalLimitExec>().filter(|limit| limit.fetch() == FENCE) {
+                Some(fence) => Transformed::yes(Arc::clone(fence.input())),
+                None => Transformed::no(node),
+            })
+        });
+        Ok(unfenced?.data)
+    }
+
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
