@@ -1,77 +1,148 @@
-"""Runs anylake as a cold process, checks its answer, and measures its time and peak memory."""
+"""Runs anylake and its peers, each in a process of its own, checks their answers, and measures them."""
 
-import argparse
+import csv
+import io
+import json
+import math
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 FORMATS = ("iceberg", "delta", "hudi")
 
-# Every row and several types take part in it, and both engines print it alike.
+# Every row and several types take part in it.
 CHECKSUM = "count(*), sum(l_orderkey), sum(l_quantity), max(l_shipdate), sum(length(l_comment))"
+
+Rows = list[list[str]]
 
 
 @dataclass
 class Measured:
-    answer: str
+    rows: Rows
     seconds: float
     peak_mib: int
+
+    def check(self, expected: Rows) -> "Measured":
+        """Ends the benchmark unless these are the expected rows, in any order."""
+        ours, theirs = sorted(self.rows), sorted(expected)
+        cells = (pair for rows in zip(ours, theirs, strict=True) for pair in zip(*rows, strict=True))
+        if len(ours) != len(theirs) or not all(is_same(*pair) for pair in cells):
+            sys.exit(f"wrong answer: {ours[:3]}, expected {theirs[:3]}")
+        return self
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} s" + (f", {self.peak_mib} MiB" if self.peak_mib else "")
+
+
+def is_same(ours: str, theirs: str) -> bool:
+    """Engines give averages and quotients different numbers of digits. All other values must match exactly."""
+    try:
+        digits = [len(number.partition(".")[2]) for number in (ours, theirs)]
+        is_rounded = digits[0] != digits[1]
+        return ours == theirs or (is_rounded and math.isclose(float(ours), float(theirs), rel_tol=1e-9, abs_tol=1e-6))
+    except ValueError:
+        return False
+
+
+def measure(command: Sequence[str]) -> tuple[str, float, int]:
+    """A command's output, seconds and peak MiB. It starts out with our own peak, so this process holds no data."""
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, stdin=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            sys.exit(f"failed: {' '.join(command)}")
+        output.seek(0)
+        return output.read(), seconds, usage.ru_maxrss // 1024
 
 
 @dataclass
 class Lake:
+    """anylake, timed as a whole, cold process."""
+
     warehouse: Path
     flags: tuple[str, ...] = ()
 
-    def run(self, sql: str, expected: str | None = None) -> Measured:
-        binary = os.environ.get("ANYLAKE", "target/release/anylake")
-        command = [binary, "--warehouse", str(self.warehouse), *self.flags, "--format", "csv", "-c", sql]
-        with tempfile.TemporaryFile("w+") as output:
-            started = time.perf_counter()
-            process = subprocess.Popen(command, stdout=output, stdin=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - started
-            output.seek(0)
-            answer = output.read().partition("\n")[2].strip()
-        if status:
-            sys.exit(f"failed: {sql}")
-        if expected is not None and answer != expected:
-            sys.exit(f"wrong answer to {sql}: {answer}, expected {expected}")
-        return Measured(answer, seconds, usage.ru_maxrss // 1024)
+    def run(self, sql: str) -> Measured:
+        options = ["--warehouse", str(self.warehouse), *self.flags, "--format", "csv"]
+        output, seconds, peak = measure([os.environ["ANYLAKE"], *options, "-c", sql])
+        return Measured(list(csv.reader(io.StringIO(output)))[1:], seconds, peak)
+
+    def value(self, sql: str) -> str:
+        return self.run(sql).rows[0][0]
 
     def version(self, table: str) -> str:
-        return self.run(f"SELECT version FROM (DESCRIBE HISTORY {table} LIMIT 1)").answer
+        return self.value(f"SELECT version FROM (DESCRIBE HISTORY {table} LIMIT 1)")
 
 
-def arguments(description: str | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="a folder for the generated data, which is kept")
-    parser.add_argument("--scale", type=int, default=1, help="the TPC-H scale factor")
-    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
-    return parser.parse_args()
+def peer(task: str, *arguments: object, python: str = sys.executable) -> Measured:
+    """One of the tasks in `peers.py`. Its time leaves out the start of Python, imports and connecting."""
+    output, _, peak = measure([python, str(Path(__file__).with_name("peers.py")), task, *map(str, arguments)])
+    rows, seconds = json.loads(output.splitlines()[-1])
+    return Measured(rows, seconds, peak)
 
 
-def lineitem(data: Path, scale: int) -> Path:
-    """TPC-H's largest table, as one Parquet file."""
-    file = data.resolve() / f"sf{scale}" / "lineitem.parquet"
-    if not file.exists():
-        generator = str(Path(sys.executable).with_name("tpchgen-cli"))
-        options = ["--scale-factor", str(scale), "--tables", "lineitem", "--output-dir", str(file.parent)]
-        subprocess.run([generator, "parquet", *options], check=True)
-    return file
+@dataclass
+class Bench:
+    """What the user asked for."""
+
+    data: Path
+    scale: int
+    runs: int
+    formats: Sequence[str]
+
+    def made(self, name: str, make: Callable[[Path], object]) -> Path:
+        """A folder of input, which `make` fills once and later runs find."""
+        folder = self.data / f"sf{self.scale}" / name
+        done = folder.with_name(f"{name}.done")
+        if not done.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            make(folder)
+            done.touch()
+        return folder
+
+    def tpch(self) -> Path:
+        """TPC-H's tables, each as one Parquet file."""
+        generator = [str(Path(sys.executable).with_name("tpchgen-cli")), "parquet", "--scale-factor", str(self.scale)]
+        return self.made("tpch", lambda folder: subprocess.run([*generator, "--output-dir", str(folder)], check=True))
+
+    def lineitem(self) -> Path:
+        return self.tpch() / "lineitem.parquet"
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self.data) as folder:
+            yield Path(folder)
+
+    def median(self, run: Callable[[], Measured]) -> Measured:
+        runs = [run() for _ in range(self.runs)]
+        return Measured(runs[0].rows, statistics.median(run.seconds for run in runs), max(run.peak_mib for run in runs))
 
 
-def by_duckdb(sql: str) -> str:
-    """One row, as CSV. It runs in a process of its own, since a child starts out with its parent's peak memory."""
-    program = "import duckdb, sys; print(*duckdb.sql(sys.argv[1]).fetchone(), sep=',')"
-    return subprocess.check_output([sys.executable, "-c", program, sql], text=True).strip().splitlines()[-1]
+def compare(work: str, ours: Measured, rival: str, theirs: Measured) -> None:
+    """Prints a line of the table that `print_comparison_header` begins."""
+    print_row([work, str(ours), rival, str(theirs), f"{ours.seconds / theirs.seconds:.2f}"])
+
+
+def print_comparison_header() -> None:
+    print_table(["Work", "anylake", "Beside", "Which takes", "Ratio"], [])
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print()
     for row in [header, ["---"] * len(header), *rows]:
-        print(f"| {' | '.join(row)} |", flush=True)
+        print_row(row)
+
+
+def print_row(cells: Sequence[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)

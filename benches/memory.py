@@ -1,12 +1,12 @@
 """Measures peak memory under --memory-limit 512MB, and how well ZORDER lets a narrow filter skip files."""
 
 import re
-import tempfile
 from pathlib import Path
 
-from harness import CHECKSUM, Lake, Measured, arguments, by_duckdb, lineitem, print_table
+from harness import CHECKSUM, Bench, Lake, Measured, Rows, peer, print_table
+from peers import LINEITEM_KEY
 
-MERGE = """MERGE INTO {0} t USING {0} s ON t.l_orderkey = s.l_orderkey AND t.l_linenumber = s.l_linenumber
+MERGE = f"""MERGE INTO {{0}} t USING {{0}} s ON {LINEITEM_KEY}
            WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
 ZORDER = """CALL rewrite_data_files(table => '{}', strategy => 'sort', sort_order => 'zorder(l_partkey, l_shipdate)',
             options => map('target-file-size-bytes', '{}'))"""
@@ -15,37 +15,32 @@ DATE_FILTERS = [f"l_shipdate = DATE '{year}-{month}-15'" for year in range(1992,
 FILES = 64
 
 
-def heavy_statements(lake: Lake, form: str, source: Path, expected: str) -> dict[str, Measured]:
+def heavy_statements(lake: Lake, form: str, source: Path, expected: Rows) -> dict[str, Measured]:
     steps = {"Load": lake.run(f"CREATE TABLE {form} USING {form} AS SELECT * FROM '{source}'")}
-    steps["Merge into itself"] = lake.run(MERGE.format(form), expected.split(",")[0])
-    size = int(lake.run(f"SELECT sizeInBytes FROM (DESCRIBE DETAIL {form})").answer)
+    steps["Merge into itself"] = lake.run(MERGE.format(form)).check([expected[0][:1]])
+    size = int(lake.value(f"SELECT sizeInBytes FROM (DESCRIBE DETAIL {form})"))
     # Rows that are ordered in another way compress less well, so the files are a little larger than these.
     steps["Z-order"] = lake.run(ZORDER.format(form, int(size * 1.25 / FILES)))
-    lake.run(f"SELECT {CHECKSUM} FROM {form}", expected)
+    lake.run(f"SELECT {CHECKSUM} FROM {form}").check(expected)
     return steps
 
 
 def files_scanned(lake: Lake, form: str, filters: list[str]) -> str:
-    plans = [lake.run(f"EXPLAIN ANALYZE SELECT l_tax FROM {form} WHERE {condition}").answer for condition in filters]
+    plans = [str(lake.run(f"EXPLAIN ANALYZE SELECT l_tax FROM {form} WHERE {condition}").rows) for condition in filters]
     counts = [re.findall(r"files_total=(\d+), files_scanned=(\d+)", plan)[0] for plan in plans]
     return f"{max(int(scanned) for _, scanned in counts)} of {counts[0][0]}"
 
 
-def main() -> None:
-    options = arguments(__doc__)
-    source = lineitem(options.data, options.scale)
-    expected = by_duckdb(f"SELECT {CHECKSUM} FROM '{source}'")
+def memory(bench: Bench) -> None:
+    source = bench.lineitem()
+    expected = peer("duckdb", f"SELECT {CHECKSUM} FROM '{source}'").rows
     columns = []
-    for form in options.formats:
-        with tempfile.TemporaryDirectory(dir=source.parent) as folder:
-            lake = Lake(Path(folder), ("--memory-limit", "512MB"))
-            steps = heavy_statements(lake, form, source, expected)
-            column = {step: f"{done.peak_mib} MiB, {done.seconds:.1f} s" for step, done in steps.items()}
+    for form in bench.formats:
+        with bench.scratch() as warehouse:
+            lake = Lake(warehouse, ("--memory-limit", "512MB"))
+            column = {step: str(done) for step, done in heavy_statements(lake, form, source, expected).items()}
             column["Most files scanned, one `l_partkey`"] = files_scanned(lake, form, PART_FILTERS)
             column["Most files scanned, one `l_shipdate`"] = files_scanned(lake, form, DATE_FILTERS)
             columns.append(column)
-    print_table(["", *options.formats], [[step, *(column[step] for column in columns)] for step in columns[0]])
-
-
-if __name__ == "__main__":
-    main()
+    rows = [[step, *(column[step] for column in columns)] for step in columns[0]]
+    print_table([f"SF{bench.scale}", *bench.formats], rows)
