@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use anylake_engine::SessionOptions;
 use anylake_sql::Position;
-use anylake_table::Format;
+use anylake_storage::Location;
+use anylake_table::{Format, invalid};
 use datafusion::catalog::TableProvider;
+use datafusion::object_store::ObjectStore;
 
 use crate::{Error, Result, Rows, Statement};
 
@@ -83,10 +85,27 @@ impl SessionBuilder {
         Self(SessionOptions { read_only, ..self.0 })
     }
 
+    /// Serves a whole bucket, such as `s3://bucket` or `memory://test`, from a store of the application's own.
+    ///
+    /// Before the first commit to it, the store has to show that it honours conditional puts.
+    pub fn object_store(mut self, url: &str, store: Arc<dyn ObjectStore>) -> Result<Self> {
+        let root = bucket(url).map_err(Error::new)?;
+        self.0.storage = self.0.storage.with_remote_store(&root, store);
+        Ok(self)
+    }
+
     /// Makes the session, without touching the warehouse.
     pub fn build(self) -> Result<Session> {
         anylake_engine::Session::new(self.0).map(Session).map_err(Error::new)
     }
+}
+
+fn bucket(url: &str) -> anylake_engine::Result<Location> {
+    let root = Location::parse(url)?;
+    if root.local_path().is_some() || !root.path().is_empty() {
+        invalid!("a store serves a whole bucket, and '{url}' is not one; write scheme://bucket");
+    }
+    Ok(root)
 }
 
 /// The current version of the table at `path`, whatever its format, to register in a `SessionContext` of your own.

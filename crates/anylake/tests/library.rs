@@ -1,6 +1,9 @@
 //! What an application sees and SQL files cannot show: errors, options, and statements too large to write out.
 
+use std::sync::Arc;
+
 use anylake::datafusion::arrow::util::display::array_value_to_string;
+use anylake::datafusion::object_store::memory::InMemory;
 use anylake::{Error, ErrorKind, Result, Session, SessionBuilder};
 use tempfile::TempDir;
 
@@ -121,5 +124,34 @@ async fn an_expression_that_multiplies_is_refused() {
         format!("SELECT id AS a0, {} FROM range(1)", repeat(40, ", ", |n| format!("a{n} + a{n} AS a{}", n + 1)));
     for query in [nested, doubled] {
         assert!(failure(&session, &query).await.to_string().contains("more than 20000 operations"));
+    }
+}
+
+fn session_on(store: &Arc<InMemory>) -> Session {
+    let builder = Session::builder().warehouse("memory://bucket/warehouse");
+    builder
+        .object_store("memory://bucket", Arc::clone(store) as _)
+        .and_then(SessionBuilder::build)
+        .expect("it is valid")
+}
+
+#[tokio::test]
+async fn a_table_that_another_session_made_anew_is_not_read_from_the_cache() {
+    let store = Arc::new(InMemory::new());
+    let (reader, writer) = (session_on(&store), session_on(&store));
+    for format in ["iceberg", "delta", "hudi"] {
+        for value in ["1", "2"] {
+            let create = format!("DROP TABLE IF EXISTS t; CREATE TABLE t USING {format} AS SELECT {value} AS n");
+            run(&writer, &create).await.unwrap();
+            assert_eq!(run(&reader, "SELECT n FROM t").await.unwrap(), value, "{format}");
+        }
+    }
+}
+
+#[test]
+fn a_store_of_the_application_serves_a_whole_bucket() {
+    for url in ["memory://bucket/folder", "/"] {
+        let error = Session::builder().object_store(url, Arc::new(InMemory::new())).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Invalid);
     }
 }

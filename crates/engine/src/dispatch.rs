@@ -68,8 +68,10 @@ impl Session {
         let Statement::Query(query) = *statement else {
             unsupported!("EXPLAIN takes only a query; explain a SELECT with the same tables and conditions");
         };
+        let (storage, before) = (self.environment().storage.clone(), self.environment().storage.traffic());
         let plan = Binder::new(self)?.counting_files().plan_query(&query).await?;
-        self.execute(&LogicalPlanBuilder::from(plan).explain(verbose, analyze)?.build()?).await
+        let rows = self.execute(&LogicalPlanBuilder::from(plan).explain(verbose, analyze)?.build()?).await?;
+        Ok(if analyze { crate::traffic::append(rows, storage, before) } else { rows })
     }
 
     async fn use_namespace(&self, name: &Name) -> Result<Rows> {

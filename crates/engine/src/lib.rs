@@ -21,6 +21,7 @@ mod rows;
 pub mod scan;
 mod session;
 mod settings;
+mod traffic;
 mod write;
 
 pub use error::{Error, Result};

@@ -8,6 +8,7 @@ use anylake_table::{
     Partition, Result, Schema, Snapshot, Supplied, Transaction, Type,
 };
 use async_trait::async_trait;
+use futures::future::try_join3;
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use itertools::Itertools;
 use tokio::sync::OnceCell;
@@ -47,8 +48,9 @@ impl HudiSnapshot {
     }
 
     pub async fn load(timeline: Arc<Timeline>, count: usize) -> Result<Self> {
-        let (config, history) = (config_at(&timeline, count).await?, SchemaHistory::load(&timeline).await?);
-        let (time, last_write) = schema_write(&timeline, count).await?;
+        let (config, history, (time, last_write)) =
+            try_join3(config_at(&timeline, count), SchemaHistory::load(&timeline), schema_write(&timeline, count))
+                .await?;
         if history.is_empty() && last_write.extra(CommitMetadata::INTERNAL_SCHEMA).is_some_and(|s| !s.is_empty()) {
             return Err(Error::corrupt(
                 &SchemaHistory::folder(&timeline.table),

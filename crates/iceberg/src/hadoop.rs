@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use anylake_storage::{Location, Published, Storage};
+use anylake_storage::{FileInfo, Location, Published, Storage};
 use anylake_table::{Error, Result, unsupported};
 use async_trait::async_trait;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use futures::future::try_join_all;
+use futures::future::{try_join, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use uuid::Uuid;
@@ -21,7 +21,8 @@ pub(crate) const VERSION_HINT: &str = "version-hint.text";
 const READ_ATTEMPTS: usize = 5;
 const GZIPPED: &str = ".gz.metadata.json";
 const PLAIN: &str = ".metadata.json";
-const SUFFIXES: [&str; 3] = [GZIPPED, PLAIN, ".metadata.json.gz"];
+const OLD_GZIPPED: &str = ".metadata.json.gz";
+const SUFFIXES: [&str; 3] = [GZIPPED, PLAIN, OLD_GZIPPED];
 
 /// What the name of a metadata file says about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,27 +56,39 @@ impl Hadoop {
     }
 
     pub async fn exists(&self) -> Result<bool> {
-        Ok(self.hinted().await?.is_some() || !self.highest_listed().await?.is_empty())
+        if let Some(version) = self.hint().await
+            && self.find_hinted(version).await?.is_some()
+        {
+            return Ok(true);
+        }
+        Ok(!self.highest_listed().await?.is_empty())
     }
 
-    /// The version that the hint names, if it is there.
-    async fn hinted(&self) -> Result<Option<(u64, Location)>> {
-        let hint = self.storage.get_if_exists(&self.folder.join(VERSION_HINT)).await.ok().flatten();
-        let Some(version) = hint.and_then(|hint| str::from_utf8(&hint).ok()?.trim().parse().ok()) else {
-            return Ok(None);
-        };
-        Ok(self.find(version).await?.map(|file| (version, file)))
+    async fn hint(&self) -> Option<u64> {
+        let hint = self.storage.get(&self.folder.join(VERSION_HINT)).await.ok()?;
+        str::from_utf8(&hint).ok()?.trim().parse().ok()
     }
 
     /// The file of one version, under any of its names.
-    async fn find(&self, version: u64) -> Result<Option<Location>> {
-        let names = SUFFIXES.map(|suffix| self.folder.join(&format!("v{version}{suffix}")));
-        let found = try_join_all(names.iter().map(|file| self.storage.head(file))).await?;
-        Ok(found.into_iter().flatten().next().map(|file| file.location))
+    async fn find(&self, version: u64) -> Result<Option<FileInfo>> {
+        self.find_as(version, &[PLAIN, GZIPPED, OLD_GZIPPED]).await
+    }
+
+    /// The same for a version that is likely to be there, for which one request mostly does.
+    async fn find_hinted(&self, version: u64) -> Result<Option<FileInfo>> {
+        match self.find_as(version, &[PLAIN]).await? {
+            None => self.find_as(version, &[GZIPPED, OLD_GZIPPED]).await,
+            found => Ok(found),
+        }
+    }
+
+    async fn find_as(&self, version: u64, suffixes: &[&str]) -> Result<Option<FileInfo>> {
+        let names = suffixes.iter().map(|suffix| self.folder.join(&format!("v{version}{suffix}"))).collect_vec();
+        Ok(try_join_all(names.iter().map(|file| self.storage.head(file))).await?.into_iter().flatten().next())
     }
 
     /// The last of the versions that follow `version` without a gap, if any does.
-    async fn last_after(&self, mut version: u64) -> Result<Option<(u64, Location)>> {
+    async fn last_after(&self, mut version: u64) -> Result<Option<(u64, FileInfo)>> {
         let mut last = None;
         while let Some(next) = version.checked_add(1)
             && let Some(file) = self.find(next).await?
@@ -86,25 +99,30 @@ impl Hadoop {
     }
 
     /// The files with the highest number, of each way of naming them.
-    async fn highest_listed(&self) -> Result<Vec<Location>> {
+    async fn highest_listed(&self) -> Result<Vec<FileInfo>> {
         let (mut hadoop, mut catalog) = (Vec::new(), Vec::new());
         for file in self.storage.list(&self.folder).await?.files {
             match FileName::of(&file.location) {
-                Some(FileName::Hadoop(version)) => hadoop.push((version, file.location)),
-                Some(FileName::Catalog(version)) => catalog.push((version, file.location)),
+                Some(FileName::Hadoop(version)) => hadoop.push((version, file)),
+                Some(FileName::Catalog(version)) => catalog.push((version, file)),
                 _ => {}
             }
         }
-        let highest = |files: Vec<(u64, Location)>| files.into_iter().max_set_by_key(|(version, _)| *version);
+        let highest = |files: Vec<(u64, FileInfo)>| files.into_iter().max_set_by_key(|(version, _)| *version);
         Ok([hadoop, catalog].into_iter().flat_map(highest).map(|(_, file)| file).collect())
     }
 
     async fn read_newest(&self) -> Result<MetadataFile> {
-        let candidates = match self.hinted().await? {
-            Some((version, file)) => vec![self.last_after(version).await?.map_or(file, |(_, newer)| newer)],
-            None => self.highest_listed().await?,
+        let hinted = match self.hint().await {
+            Some(version) => try_join(self.find_hinted(version), self.last_after(version)).await?,
+            None => (None, None),
         };
-        let read = stream::iter(candidates).map(|file| async move { MetadataFile::read(&self.storage, &file).await });
+        let candidates = match hinted {
+            (Some(file), newer) => vec![newer.map_or(file, |(_, newer)| newer)],
+            (None, _) => self.highest_listed().await?,
+        };
+        let read = stream::iter(candidates)
+            .map(|file| async move { MetadataFile::parse(&file.location, &self.storage.get_listed(&file).await?) });
         let files: Vec<_> = read.buffered(16).try_collect().await?;
         let newest = files.into_iter().max_by_key(|file| file.metadata.last_updated_ms);
         newest.ok_or_else(|| Error::NotFound(format!("there is no Iceberg table at {}", self.folder.parent())))

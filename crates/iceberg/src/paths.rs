@@ -40,7 +40,7 @@ impl Paths {
 
     /// How to record a new file: in the spelling that the table's other writers can open.
     pub fn record(&self, file: &Location) -> String {
-        file.relative_to(&self.root).map_or_else(|| file.to_string(), |relative| format!("{}{relative}", self.prefix))
+        file.relative_to(&self.root).map_or_else(|| file.as_given(), |relative| format!("{}{relative}", self.prefix))
     }
 }
 

@@ -23,10 +23,13 @@ pub(crate) struct MetadataFile {
 
 impl MetadataFile {
     pub async fn read(storage: &Storage, location: &Location) -> Result<Self> {
-        let content = storage.get(location).await?;
+        Self::parse(location, &storage.get_immutable(location).await?)
+    }
+
+    pub(crate) fn parse(location: &Location, content: &[u8]) -> Result<Self> {
         Ok(Self {
             location: location.clone(),
-            metadata: Arc::new(TableMetadata::parse(location, &content)?),
+            metadata: Arc::new(TableMetadata::parse(location, content)?),
             opening: content[..content.len().min(OPENING_SIZE)].into(),
         })
     }

@@ -213,7 +213,7 @@ pub(crate) fn list_after(on_disk: &DiskPath, folder: &Location, after: &str) -> 
         let Some(name) = entry?.file_name().into_string().ok().filter(|name| name.as_str() > after) else { continue };
         if let Some(file) = if_found(fs::metadata(on_disk.join(&name)))?.filter(fs::Metadata::is_file) {
             let modified = file.modified()?.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
-            files.push(FileInfo { location: folder.join(&name), size: file.len(), modified });
+            files.push(FileInfo { location: folder.join(&name), size: file.len(), modified, tag: None });
         }
     }
     files.sort_unstable_by(|a, b| a.location.cmp(&b.location));

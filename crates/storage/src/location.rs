@@ -1,6 +1,8 @@
 //! The one spelling of a path.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,7 +21,7 @@ const ESCAPED_IN_URI: &AsciiSet =
 ///
 /// Cleanup compares locations, so every spelling of one path makes the same value: `s3a:` and `s3n:` are `s3:`;
 /// `file:/a`, `file:///a` and `/a` are equal; `//`, `.`, `..` and a trailing slash are resolved. The path is held
-/// literally, with no percent escapes.
+/// literally, with no percent escapes. Only [`Location::as_given`] remembers how the store was spelled.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Location {
@@ -27,6 +29,35 @@ pub struct Location {
     text: Arc<str>,
     /// Where `/path` starts in `text`.
     path_start: usize,
+    given_store: Spelling,
+}
+
+/// `scheme://authority` as it was written, if that is not the normal form. It takes no part in comparisons.
+#[derive(Clone, Default)]
+struct Spelling(Option<Arc<String>>);
+
+impl PartialEq for Spelling {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Spelling {}
+
+impl PartialOrd for Spelling {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Spelling {
+    fn cmp(&self, _: &Self) -> Ordering {
+        Ordering::Equal
+    }
+}
+
+impl Hash for Spelling {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 impl Location {
@@ -43,12 +74,23 @@ impl Location {
             Some(rest) => rest.split_once('/').unwrap_or((rest, "")),
             None => ("", rest),
         };
-        let store = match (scheme.to_ascii_lowercase().as_str(), authority) {
-            ("file", "" | "localhost") => LOCAL.to_string(),
+        let scheme = scheme.to_ascii_lowercase();
+        let store = match (scheme.as_str(), authority) {
+            ("file", "" | "localhost") => return Ok(Self::resolve(LOCAL, "", path)),
+            ("s3" | "s3a" | "s3n" | "gs", bucket) if bucket.contains([':', '@']) => {
+                let reason = "a bucket's name takes no keys or port; give those in variables or the configuration";
+                return Err(Error::BadLocation { text: format!("{scheme}://..."), reason: reason.to_string() });
+            }
             ("s3a" | "s3n", bucket) => format!("s3://{bucket}"),
+            ("abfs" | "abfss" | "wasb" | "wasbs" | "az" | "azure", container) => match container.contains('@') {
+                true => format!("abfss://{}", container.replacen(".blob.", ".dfs.", 1)),
+                false => format!("az://{container}"),
+            },
             (scheme, authority) => format!("{scheme}://{authority}"),
         };
-        Ok(Self::resolve(&store, "", path))
+        let is_normal = store.split_once("://") == Some((&scheme, authority));
+        let given_store = Spelling((!is_normal).then(|| Arc::new(format!("{scheme}://{authority}"))));
+        Ok(Self { given_store, ..Self::resolve(&store, "", path) })
     }
 
     /// Whether `text` stands on its own, with a scheme or a leading slash.
@@ -63,7 +105,7 @@ impl Location {
             .map_err(|_| Error::BadLocation { text: uri.to_string(), reason: "its escapes are not UTF-8".into() })?;
         match split_scheme(uri) {
             Some(_) => Self::parse(&decoded),
-            None if uri.starts_with('/') => Ok(Self::resolve(self.store(), "", &decoded)),
+            None if uri.starts_with('/') => Ok(self.root().join(&decoded)),
             None => Ok(self.join(&decoded)),
         }
     }
@@ -72,7 +114,8 @@ impl Location {
     ///
     /// `..` climbs, so escape or refuse it in anything that comes from data or from a name.
     pub fn join(&self, relative: &str) -> Self {
-        Self::resolve(self.store(), &self.text[self.path_start..], relative)
+        let joined = Self::resolve(self.store(), &self.text[self.path_start..], relative);
+        Self { given_store: self.given_store.clone(), ..joined }
     }
 
     fn resolve(store: &str, base: &str, relative: &str) -> Self {
@@ -86,12 +129,34 @@ impl Location {
                 name => text.extend(["/", name]),
             }
         }
-        Self { text: text.into(), path_start: store.len() }
+        Self { text: text.into(), path_start: store.len(), given_store: Spelling::default() }
     }
 
     /// The folder that holds this location. The root is its own parent.
     pub fn parent(&self) -> Self {
         self.join("..")
+    }
+
+    /// The top of the store: the bucket, or `/`.
+    pub fn root(&self) -> Self {
+        Self { text: self.store().into(), ..self.clone() }
+    }
+
+    /// This location, and then each folder above it.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), |inner| (!inner.path().is_empty()).then(|| inner.parent()))
+    }
+
+    /// `az://container` may or may not be the container of a named account. In this form the two are equal.
+    pub fn without_account(&self) -> Self {
+        let container = self.store().strip_prefix("abfss://").and_then(|authority| authority.split('@').next());
+        container.map_or_else(|| self.clone(), |container| Self::resolve(&format!("az://{container}"), "", self.path()))
+    }
+
+    /// Whether the name holds a UUID, so that no other content ever had this path or will.
+    pub fn has_unique_name(&self) -> bool {
+        let mut windows = self.name().as_bytes().windows(uuid::fmt::Hyphenated::LENGTH);
+        windows.any(|window| window[8] == b'-' && uuid::Uuid::try_parse_ascii(window).is_ok())
     }
 
     /// The last segment of the path.
@@ -131,9 +196,17 @@ impl Location {
             .map_err(|error| Error::BadLocation { text: self.to_string(), reason: error.to_string() })
     }
 
-    /// The location as a percent-encoded URI. [`Location::join_uri`] reads it back.
+    /// The text to record for other engines, which may know only the scheme that the user gave, such as `s3a:`.
+    /// Never compare it.
+    pub fn as_given(&self) -> String {
+        let given = self.given_store.0.as_ref();
+        given.map_or_else(|| self.to_string(), |store| format!("{store}{}", &self.text[self.path_start..]))
+    }
+
+    /// The same as a percent-encoded URI. [`Location::join_uri`] reads it back.
     pub fn to_uri(&self) -> String {
-        format!("{}/{}", self.store(), utf8_percent_encode(self.path(), ESCAPED_IN_URI))
+        let store = self.given_store.0.as_deref().map_or(self.store(), String::as_str);
+        format!("{store}/{}", utf8_percent_encode(self.path(), ESCAPED_IN_URI))
     }
 }
 
@@ -168,7 +241,7 @@ impl TryFrom<String> for Location {
 
 impl From<Location> for String {
     fn from(location: Location) -> Self {
-        location.to_string()
+        location.as_given()
     }
 }
 
@@ -188,6 +261,23 @@ mod tests {
         assert_eq!(at("s3a://bucket/t"), at("s3n://bucket//t/"));
         assert_eq!(at("s3a://bucket/t").to_string(), "s3://bucket/t");
         assert_ne!(at("file://elsewhere/w/t"), at("/w/t"));
+    }
+
+    #[test]
+    fn the_given_scheme_is_kept_for_other_engines() {
+        assert_eq!(at("s3a://bucket/w").join("t/a b").parent().as_given(), "s3a://bucket/w/t");
+        assert_eq!(at("s3a://bucket/w").join("a b").to_uri(), "s3a://bucket/w/a%20b");
+        let blob = at("wasbs://c@a.blob.core.windows.net/t");
+        assert_eq!(blob, at("abfs://c@a.dfs.core.windows.net/t"));
+        assert_eq!(blob.without_account(), at("azure://c/t"));
+        assert_eq!(blob.as_given(), "wasbs://c@a.blob.core.windows.net/t");
+    }
+
+    #[test]
+    fn keys_in_a_location_are_refused_unseen() {
+        for text in ["s3a://id:hunter2@bucket/t", "s3://id:hunter2/more@bucket/t"] {
+            assert!(!Location::parse(text).unwrap_err().to_string().contains("hunter2"));
+        }
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Reading, listing, writing and deleting by [`Location`].
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,8 +11,11 @@ use object_store::buffered::BufWriter;
 use object_store::path::Path;
 use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStore, ObjectStoreExt};
 
+use crate::cache::Cache;
 use crate::local::{self, LocalDisk};
-use crate::{Error, Location, Result};
+use crate::mounts::Mounts;
+use crate::remote::Remote;
+use crate::{Error, Location, Result, Traffic};
 
 /// How much of a large file is held before it is sent on. S3's smallest part is 5 MiB.
 const PART_SIZE: usize = 8 << 20;
@@ -24,6 +27,19 @@ pub struct FileInfo {
     pub size: u64,
     /// Milliseconds since 1970.
     pub modified: i64,
+    /// The store's ETag, which changes with the content. A local file has none.
+    pub tag: Option<Arc<str>>,
+}
+
+impl FileInfo {
+    /// Whether the file was not replaced between two looks. `==` cannot tell: S3 lists times more finely than it
+    /// gives them for one file.
+    pub fn is_same_version(&self, other: &Self) -> bool {
+        match (&self.tag, &other.tag) {
+            (Some(tag), Some(other_tag)) => tag == other_tag && self.size == other.size,
+            _ => (self.size, self.modified) == (other.size, other.modified),
+        }
+    }
 }
 
 /// What one folder holds, each list in order of name.
@@ -36,23 +52,44 @@ pub struct Listing {
 /// Every object store of a session. Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Storage {
-    stores: Arc<HashMap<String, Arc<dyn ObjectStore>>>,
+    /// The stores that were handed in, by scheme and authority.
+    stores: Arc<HashMap<String, Store>>,
+    pub(crate) mounts: Arc<Mounts>,
+    pub(crate) cache: Arc<Cache>,
     read_only: bool,
 }
 
+#[derive(Clone, Debug)]
+enum Store {
+    Plain(Arc<dyn ObjectStore>),
+    Remote(Remote),
+}
+
 impl Default for Storage {
-    /// The local disk alone.
+    /// The local disk, and the clouds as their usual variables and profiles describe them.
     fn default() -> Self {
-        let disk: Arc<dyn ObjectStore> = Arc::new(LocalDisk::default());
-        Self { stores: Arc::new(HashMap::from([("file://".to_string(), disk)])), read_only: false }
+        let stores = HashMap::from([("file://".to_string(), Store::Plain(Arc::new(LocalDisk::default())))]);
+        Self { stores: Arc::new(stores), mounts: Arc::default(), cache: Arc::default(), read_only: false }
     }
 }
 
 impl Storage {
-    /// Serves every location with the scheme and authority of `root` from `store`.
+    /// Serves every location with the scheme and authority of `root` from `store`, which gets each request as it is.
     pub fn with_store(mut self, root: &Location, store: Arc<dyn ObjectStore>) -> Self {
-        Arc::make_mut(&mut self.stores).insert(root.store().to_string(), store);
+        Arc::make_mut(&mut self.stores).insert(root.store().to_string(), Store::Plain(store));
         self
+    }
+
+    /// The same for a store that is not known to behave: it is treated as a cloud's is, and must prove that it honours
+    /// conditional puts.
+    pub fn with_remote_store(mut self, root: &Location, store: Arc<dyn ObjectStore>) -> Self {
+        Arc::make_mut(&mut self.stores).insert(root.store().to_string(), Store::Remote(Remote::of(root, store)));
+        self
+    }
+
+    /// What this storage and its clones have asked of the clouds so far.
+    pub fn traffic(&self) -> Traffic {
+        self.mounts.traffic()
     }
 
     /// Refuses every write and delete.
@@ -62,8 +99,15 @@ impl Storage {
 
     /// The store and path behind a location, for reading.
     pub fn resolve(&self, location: &Location) -> Result<(Arc<dyn ObjectStore>, Path)> {
-        let store = self.stores.get(location.store()).ok_or_else(|| Error::NoStore(location.clone()))?;
-        Ok((Arc::clone(store), location.object_path()?))
+        let store = match self.store(location)? {
+            Store::Plain(store) => store,
+            Store::Remote(remote) => Arc::new(remote),
+        };
+        Ok((store, location.object_path()?))
+    }
+
+    fn store(&self, location: &Location) -> Result<Store> {
+        self.stores.get(location.store()).cloned().map_or_else(|| self.mounts.remote(location).map(Store::Remote), Ok)
     }
 
     /// The store and path behind a location, unless the session is read-only.
@@ -87,16 +131,16 @@ impl Storage {
     }
 
     /// Reads up to `length` bytes from the end of a file, and learns its true size.
-    pub async fn get_tail(&self, file: &Location, length: u64) -> Result<(Bytes, u64)> {
+    pub async fn get_tail(&self, file: &Location, length: u64) -> Result<(Bytes, FileInfo)> {
         self.read(file, Some(GetRange::Suffix(length))).await
     }
 
-    async fn read(&self, file: &Location, range: Option<GetRange>) -> Result<(Bytes, u64)> {
+    pub(crate) async fn read(&self, file: &Location, range: Option<GetRange>) -> Result<(Bytes, FileInfo)> {
         let (store, path) = self.resolve(file)?;
         let failed = |error| Error::of("read", file, error);
         let reply = store.get_opts(&path, GetOptions { range, ..GetOptions::default() }).await.map_err(failed)?;
-        let size = reply.meta.size;
-        Ok((reply.bytes().await.map_err(failed)?, size))
+        let found = file_info(file.clone(), &reply.meta);
+        Ok((reply.bytes().await.map_err(failed)?, found))
     }
 
     /// A file's size and age, or `None` if there is no such file.
@@ -146,7 +190,7 @@ impl Storage {
             Ok(resolved) => resolved,
             Err(error) => return stream::iter([Err(error)]).boxed(),
         };
-        let (folder, root) = (folder.clone(), folder.join(&"../".repeat(path.parts().count())));
+        let (folder, root) = (folder.clone(), folder.root());
         store
             .list(Some(&path))
             .map_ok(move |meta| file_info(root.join(meta.location.as_ref()), &meta))
@@ -174,9 +218,37 @@ impl Storage {
         Ok(())
     }
 
-    /// Deletes files concurrently, and stops at the first failure.
+    /// Deletes files concurrently, or in batches where the store has those, and stops at the first failure.
+    /// A file that is still being uploaded is aborted.
     pub async fn delete_all(&self, files: Vec<Location>) -> Result<()> {
-        stream::iter(files).map(Ok).try_for_each_concurrent(16, |file| async move { self.delete(&file).await }).await
+        let (mut singles, mut batches) = (Vec::new(), Vec::<(Remote, Location, HashSet<Path>)>::new());
+        for file in files {
+            let (_, path) = self.resolve_for_writing(&file)?;
+            let Store::Remote(remote) = self.store(&file)? else {
+                singles.push(file);
+                continue;
+            };
+            match batches.iter_mut().find(|(other, ..)| other.is(&remote)) {
+                Some((_, _, paths)) => drop(paths.insert(path)),
+                None => batches.push((remote, file, HashSet::from([path]))),
+            }
+        }
+        for (remote, first, paths) in batches {
+            remote.abort_uploads(|path| paths.contains(path)).await;
+            let mut deleted = remote.delete_stream(stream::iter(paths).map(Ok).boxed());
+            while let Some(result) = deleted.next().await {
+                if_exists(result.map_err(|error| Error::of("delete files such as", &first, error)))?;
+            }
+        }
+        stream::iter(singles).map(Ok).try_for_each_concurrent(16, |file| async move { self.delete(&file).await }).await
+    }
+
+    /// Aborts this session's unfinished uploads to `location`, or to anything below it.
+    pub async fn abort_uploads(&self, location: &Location) -> Result<()> {
+        if let (Store::Remote(remote), folder) = (self.store(location)?, location.object_path()?) {
+            remote.abort_uploads(|path| path.prefix_matches(&folder)).await;
+        }
+        Ok(())
     }
 
     /// Deletes a folder with everything in it. A symbolic link in it is removed, never followed.
@@ -211,7 +283,9 @@ impl Storage {
 }
 
 fn file_info(location: Location, meta: &ObjectMeta) -> FileInfo {
-    FileInfo { location, size: meta.size, modified: meta.last_modified.timestamp_millis() }
+    // Azure quotes a tag in a header, and not in a listing.
+    let tag = meta.e_tag.as_deref().filter(|_| location.scheme() != "file").map(|tag| tag.trim_matches('"').into());
+    FileInfo { location, size: meta.size, modified: meta.last_modified.timestamp_millis(), tag }
 }
 
 fn if_exists<T>(result: Result<T>) -> Result<Option<T>> {

@@ -53,6 +53,16 @@ impl Error {
     pub fn corrupt(location: &Location, reason: impl Display) -> Self {
         Self::Corrupt { location: location.clone(), reason: reason.to_string() }
     }
+
+    /// What a Parquet reader's failure means: that the file is damaged, unless it could not be fetched.
+    pub fn of_parquet(location: &Location, error: parquet::errors::ParquetError) -> Self {
+        let parquet::errors::ParquetError::External(cause) = error else { return Self::corrupt(location, error) };
+        let fetching = cause.downcast().map(|error| anylake_storage::Error::of("read", location, *error));
+        match fetching.or_else(|cause| cause.downcast().map(|error| *error)) {
+            Ok(error) => Self::Storage(error),
+            Err(cause) => Self::corrupt(location, cause),
+        }
+    }
 }
 
 /// Returns [`Error::Invalid`] with a formatted message.

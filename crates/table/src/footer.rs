@@ -4,8 +4,9 @@ use std::cmp::Ordering;
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anylake_storage::{Location, Storage};
+use anylake_storage::{FileInfo, Location, Storage};
 use arrow::datatypes::{DataType, Fields, SchemaRef};
+use bytes::Bytes;
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{ColumnOrder, Type as PhysicalType};
 use parquet::errors::ParquetError;
@@ -26,12 +27,29 @@ pub struct Footer {
     pub schema: SchemaRef,
     /// The true size of the file, which a table's metadata may have wrong.
     pub size: u64,
+    /// The file as it was when this was read from it.
+    source: Option<FileInfo>,
 }
 
 impl Footer {
     pub fn new(metadata: ParquetMetaData, size: u64) -> Result<Self> {
         let schema = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None)?;
-        Ok(Self { metadata: Arc::new(metadata), schema: Arc::new(schema), size })
+        Ok(Self { metadata: Arc::new(metadata), schema: Arc::new(schema), size, source: None })
+    }
+
+    /// `longer_tail` reads so many bytes from the end, should `tail` be too short.
+    async fn parse<F>(source: FileInfo, tail: Bytes, longer_tail: impl FnOnce(u64) -> F) -> Result<Self>
+    where
+        F: Future<Output = Result<Bytes>>,
+    {
+        let (mut reader, size) = (ParquetMetaDataReader::new(), source.size);
+        let parsed = match reader.try_parse_sized(&tail, size) {
+            Err(ParquetError::NeedMoreData(length)) => reader.try_parse_sized(&longer_tail(length as u64).await?, size),
+            other => other,
+        };
+        let metadata =
+            parsed.and_then(|()| reader.finish()).map_err(|error| Error::corrupt(&source.location, error))?;
+        Ok(Self { source: Some(source), ..Self::new(metadata, size)? })
     }
 
     pub fn rows(&self) -> u64 {
@@ -162,10 +180,13 @@ impl Footers {
         Self { storage, cache: Arc::default() }
     }
 
-    /// The footer of a table's file. Such files never change, and their names are never used twice.
+    /// The footer of a data file. One without a UUID in its name may have been written again, so that is looked at.
     pub async fn get(&self, file: &Location) -> Result<Arc<Footer>> {
-        if let Some(footer) = self.cache().footers.get(file) {
-            return Ok(Arc::clone(footer));
+        let cached = self.cache().footers.get(file).cloned();
+        if let Some(footer) = cached
+            && (file.has_unique_name() || self.is_current(file, &footer).await?)
+        {
+            return Ok(footer);
         }
         let footer = Arc::new(self.read(file).await?);
         self.cache().insert(file, &footer);
@@ -174,15 +195,22 @@ impl Footers {
 
     /// Reads a footer without the cache.
     pub async fn read(&self, file: &Location) -> Result<Footer> {
-        let mut reader = ParquetMetaDataReader::new();
-        let (tail, size) = self.storage.get_tail(file, FIRST_READ).await?;
-        let parsed = match reader.try_parse_sized(&tail, size) {
-            Err(ParquetError::NeedMoreData(length)) => {
-                reader.try_parse_sized(&self.storage.get_tail(file, length as u64).await?.0, size)
-            }
-            other => other,
+        let (tail, source) = self.storage.get_tail(file, FIRST_READ).await?;
+        Footer::parse(source, tail, |length| async move { Ok(self.storage.get_tail(file, length).await?.0) }).await
+    }
+
+    /// Reads the footer of a metadata file that was just listed, through the storage's cache.
+    pub async fn read_listed(&self, file: &FileInfo) -> Result<Footer> {
+        let tail = |length: u64| async move {
+            let range = file.size.saturating_sub(length)..file.size;
+            Ok::<_, Error>(self.storage.get_listed_ranges(file, &[range]).await?.pop().unwrap_or_default())
         };
-        Footer::new(parsed.and_then(|()| reader.finish()).map_err(|error| Error::corrupt(file, error))?, size)
+        Footer::parse(file.clone(), tail(FIRST_READ).await?, tail).await
+    }
+
+    async fn is_current(&self, file: &Location, footer: &Footer) -> Result<bool> {
+        let now = self.storage.head(file).await?;
+        Ok(now.zip(footer.source.as_ref()).is_some_and(|(now, then)| now.is_same_version(then)))
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache> {
@@ -192,11 +220,10 @@ impl Footers {
 
 impl Cache {
     fn insert(&mut self, file: &Location, footer: &Arc<Footer>) {
-        if self.footers.contains_key(file) {
-            return;
+        match self.footers.insert(file.clone(), Arc::clone(footer)) {
+            Some(replaced) => self.bytes -= replaced.metadata.memory_size(),
+            None => self.oldest_first.push_back(file.clone()),
         }
-        self.footers.insert(file.clone(), Arc::clone(footer));
-        self.oldest_first.push_back(file.clone());
         self.bytes += footer.metadata.memory_size();
         while self.bytes > CACHE_BYTES
             && let Some(evicted) = self.oldest_first.pop_front().and_then(|oldest| self.footers.remove(&oldest))

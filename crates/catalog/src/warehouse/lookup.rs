@@ -28,6 +28,10 @@ impl Found {
     }
 }
 
+pub(super) fn name_of(folder: &Location) -> TableName {
+    TableName::new(folder.parent().name(), folder.name())
+}
+
 impl Warehouse {
     pub(super) async fn namespace_names(&self, registry: &Registry) -> Result<BTreeSet<String>> {
         let mut namespaces: BTreeSet<_> = registry.namespaces.keys().cloned().collect();
@@ -82,13 +86,18 @@ impl Warehouse {
             };
             return Ok(Some((record.name.clone(), found)));
         }
-        let Some(namespace) = self.find_namespace(registry, &name.namespace).await? else { return Ok(None) };
-        let parent = self.root.join(&namespace);
-        let mut folders = self.free_folders(registry, &parent).await?;
+        let tables = self.table_folders(self.namesakes(registry, name).await?).await?;
+        let stored = names::find(tables.iter().map(|folder| folder.name().to_string()), &name.name)?;
+        let folder = tables.into_iter().find(|folder| Some(folder.name()) == stored.as_deref());
+        Ok(folder.map(|folder| (name_of(&folder), Found::Folder(folder))))
+    }
+
+    /// The folders that have this name, in any case.
+    pub(super) async fn namesakes(&self, registry: &Registry, name: &TableName) -> Result<Vec<Location>> {
+        let Some(namespace) = self.find_namespace(registry, &name.namespace).await? else { return Ok(Vec::new()) };
+        let mut folders = self.free_folders(registry, &self.root.join(&namespace)).await?;
         folders.retain(|folder| names::same(folder.name(), &name.name));
-        let tables = self.table_folders(folders).await?;
-        let table = names::find(tables.iter().map(|folder| folder.name().to_string()), &name.name)?;
-        Ok(table.map(|table| (TableName::new(namespace, &table), Found::Folder(parent.join(&table)))))
+        Ok(folders)
     }
 
     /// Checks that `name` is well formed, and gives it with the stored spelling of its namespace.

@@ -112,7 +112,16 @@ impl Catalog for Warehouse {
     }
 
     async fn load(&self, name: &TableName) -> Result<Option<(TableName, Entry)>> {
-        let Some((name, found)) = self.find(&self.log.read().await?, name).await? else { return Ok(None) };
+        let registry = self.log.read().await?;
+        // The usual case, without looking into the folder twice.
+        if registry.find(name).is_none()
+            && let folders @ ([] | [_]) = &self.namesakes(&registry, name).await?[..]
+        {
+            let Some(folder) = folders.first() else { return Ok(None) };
+            let table = self.formats.detect(&self.environment, folder).await?;
+            return Ok(table.map(|table| (lookup::name_of(folder), Entry::Table(table))));
+        }
+        let Some((name, found)) = self.find(&registry, name).await? else { return Ok(None) };
         let entry = match found {
             Found::Folder(folder) => self.formats.detect(&self.environment, &folder).await?.map(Entry::Table),
             Found::Pointer(pointer) => Some(Entry::Table(self.follow(&name, &pointer).await?)),

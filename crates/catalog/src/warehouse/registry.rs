@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use anylake_storage::{Location, Published};
+use anylake_storage::{FileInfo, Location, Published};
 use anylake_table::{Environment, Error, Properties, Result, back_off, unsupported};
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +50,7 @@ pub(super) struct Pointer {
 
 impl Pointer {
     pub fn new(root: &Location, folder: &Location, format: &str, owned: bool) -> Self {
-        let location = folder.relative_to(root).map_or_else(|| folder.to_string(), |path| format!("./{path}"));
+        let location = folder.relative_to(root).map_or_else(|| folder.as_given(), |path| format!("./{path}"));
         Self { location, format: format.to_string(), owned }
     }
 
@@ -135,14 +135,13 @@ impl RegistryLog {
     }
 
     pub async fn read(&self) -> Result<Registry> {
-        self.read_at(self.newest().await?).await
+        Ok(self.read_newest().await?.1)
     }
 
     /// Applies `change` to the newest registry and publishes the result, starting over if another writer was first.
     pub async fn update(&self, change: impl Fn(&mut Registry) -> Result<()>) -> Result<()> {
         for attempt in 0..ATTEMPTS {
-            let newest = self.newest().await?;
-            let before = self.read_at(newest).await?;
+            let (newest, before) = self.read_newest().await?;
             let mut registry = before.clone();
             change(&mut registry)?;
             if registry == before || self.publish(newest.saturating_add(1), &registry).await? {
@@ -164,7 +163,11 @@ impl RegistryLog {
             Published::Unknown(cause) => return Err(Error::UnknownOutcome(cause.to_string())),
         }
         // A writer that stalled for long may have taken a number that was free only because its file had aged out.
-        if self.newest().await.is_ok_and(|newest| newest.saturating_sub(number) >= KEPT) {
+        if self
+            .newest()
+            .await
+            .is_ok_and(|newest| newest.is_some_and(|(newest, _)| newest.saturating_sub(number) >= KEPT))
+        {
             return Err(Error::UnknownOutcome(format!("{} changed {KEPT} times meanwhile", self.folder)));
         }
         if number > KEPT {
@@ -173,24 +176,22 @@ impl RegistryLog {
         Ok(true)
     }
 
-    /// The highest number, or 0 while there is no file.
-    async fn newest(&self) -> Result<u64> {
+    /// The file with the highest number.
+    async fn newest(&self) -> Result<Option<(u64, FileInfo)>> {
         let files = self.environment.storage.list(&self.folder).await?.files;
         let number = |name: &str| name.strip_prefix("names-")?.strip_suffix(".json")?.parse().ok();
-        Ok(files.iter().filter_map(|file| number(file.location.name())).max().unwrap_or(0))
+        Ok(files.into_iter().filter_map(|file| Some((number(file.location.name())?, file))).max_by_key(|(n, _)| *n))
     }
 
-    async fn read_at(&self, number: u64) -> Result<Registry> {
-        if number == 0 {
-            return Ok(Registry::default());
-        }
-        let file = self.file(number);
-        let content = self.environment.storage.get(&file).await?;
+    /// The number is 0 while there is no file.
+    async fn read_newest(&self) -> Result<(u64, Registry)> {
+        let Some((number, listed)) = self.newest().await? else { return Ok((0, Registry::default())) };
+        let (content, file) = (self.environment.storage.get_listed(&listed).await?, listed.location);
         let Header { version } = serde_json::from_slice(&content).map_err(|error| Error::corrupt(&file, error))?;
         if version != FORMAT_VERSION {
             unsupported!("{file} has version {version}, which a newer anylake wrote; upgrade to use this warehouse");
         }
-        serde_json::from_slice(&content).map_err(|error| Error::corrupt(&file, error))
+        Ok((number, serde_json::from_slice(&content).map_err(|error| Error::corrupt(&file, error))?))
     }
 
     fn file(&self, number: u64) -> Location {

@@ -59,7 +59,7 @@ async fn unused_sidecars(log: &Log, kept_checkpoints: Vec<&FileInfo>) -> Result<
     let mut used = HashSet::new();
     if !sidecars.is_empty() {
         for checkpoint in kept_checkpoints {
-            used.extend(log.sidecars_of(checkpoint.location.clone()).await?);
+            used.extend(log.sidecars_of(checkpoint.clone()).await?);
         }
     }
     Ok(sidecars.into_iter().map(|file| file.location).filter(|location| !used.contains(location)).collect())

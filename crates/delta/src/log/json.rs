@@ -1,6 +1,6 @@
 //! The log's files that hold one action to a line: commits, compactions and some checkpoints.
 
-use anylake_storage::{Location, Storage};
+use anylake_storage::Location;
 use anylake_table::{Error, Result, Version};
 use bytes::Bytes;
 use memchr::memchr;
@@ -22,8 +22,7 @@ pub struct JsonFile {
 }
 
 impl JsonFile {
-    pub async fn read(storage: &Storage, location: Location, version: Option<Version>) -> Result<Self> {
-        let bytes = storage.get(&location).await?;
+    pub fn new(location: Location, version: Option<Version>, bytes: Bytes) -> Result<Self> {
         if bytes.is_empty() {
             return Err(Error::corrupt(&location, "it is empty"));
         }

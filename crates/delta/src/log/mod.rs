@@ -56,7 +56,9 @@ impl Log {
     }
 
     pub async fn read_commit(&self, version: Version) -> Result<JsonFile> {
-        JsonFile::read(&self.environment.storage, self.commit_file(version), Some(version)).await
+        let file = self.commit_file(version);
+        let content = self.environment.storage.get(&file).await?;
+        JsonFile::new(file, Some(version), content)
     }
 }
 

@@ -3,9 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anylake_storage::object_store::path::Path;
-use anylake_storage::object_store::{ObjectStore, ObjectStoreExt};
-use anylake_storage::{Location, Storage};
+use anylake_storage::{FileInfo, Location, Storage};
 use anylake_table::{Environment, Error, Footer, Result, UTC};
 use arrow::array::{Array, AsArray, StructArray};
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
@@ -52,17 +50,22 @@ impl Detail {
 /// A checkpoint, one of its parts or one of its sidecars.
 #[derive(Clone, Debug)]
 pub struct ParquetFile {
-    location: Location,
+    file: FileInfo,
     storage: Storage,
     metadata: ArrowReaderMetadata,
 }
 
 impl ParquetFile {
-    pub async fn open(environment: Environment, location: Location) -> Result<Self> {
-        // Another writer may replace a checkpoint, so its footer must not be cached.
-        let footer = environment.footers.read(&location).await?;
-        let metadata = reader_metadata(&footer).map_err(|error| Error::corrupt(&location, error))?;
-        Ok(Self { location, storage: environment.storage, metadata })
+    pub async fn open(environment: Environment, file: FileInfo) -> Result<Self> {
+        let footer = environment.footers.read_listed(&file).await?;
+        let metadata = reader_metadata(&footer).map_err(|error| Error::corrupt(&file.location, error))?;
+        Ok(Self { file, storage: environment.storage, metadata })
+    }
+
+    /// Opens a file that no listing has shown.
+    pub async fn find(environment: Environment, location: Location) -> Result<Self> {
+        let file = environment.storage.head(&location).await?.ok_or(anylake_storage::Error::NotFound(location))?;
+        Self::open(environment, file).await
     }
 
     pub async fn table_lines(self) -> Result<Vec<TableLine>> {
@@ -83,10 +86,8 @@ impl ParquetFile {
         let leaves = schema.columns().iter().positions(|leaf| wanted(leaf.path().parts())).collect_vec();
         let groups = self.metadata.metadata().row_groups().iter();
         let groups = groups.positions(|group| leaves.iter().any(|leaf| !is_all_null(group.column(*leaf)))).collect();
-        let (store, path) = self.storage.resolve(&self.location)?;
-        let reader = RangeReader { store, path, metadata: Arc::clone(self.metadata.metadata()) };
-        let location = self.location.clone();
-        let batches = ParquetRecordBatchStreamBuilder::new_with_metadata(reader, self.metadata.clone())
+        let location = self.file.location.clone();
+        let batches = ParquetRecordBatchStreamBuilder::new_with_metadata(self.clone(), self.metadata.clone())
             .with_projection(ProjectionMask::leaves(schema, leaves))
             .with_row_groups(groups)
             .with_batch_size(BATCH_ROWS)
@@ -94,7 +95,7 @@ impl ParquetFile {
             .map_err(|error| Error::corrupt(&location, error))?;
         let rows = batches.map(move |batch| match batch {
             Ok(batch) => Ok(Rows { location: location.clone(), actions: batch.into() }),
-            Err(error) => Err(Error::corrupt(&location, error)),
+            Err(error) => Err(Error::of_parquet(&location, error)),
         });
         Ok(rows.boxed())
     }
@@ -168,22 +169,17 @@ fn int96_as_micros(fields: &Fields) -> Fields {
     fields.iter().map(convert).collect()
 }
 
-struct RangeReader {
-    store: Arc<dyn ObjectStore>,
-    path: Path,
-    metadata: Arc<ParquetMetaData>,
-}
-
-impl AsyncFileReader for RangeReader {
+impl AsyncFileReader for ParquetFile {
     fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
-        async move { self.store.get_range(&self.path, range).await.map_err(ParquetError::from) }.boxed()
+        async move { Ok(self.get_byte_ranges(vec![range]).await?.pop().unwrap_or_default()) }.boxed()
     }
 
     fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
-        async move { self.store.get_ranges(&self.path, &ranges).await.map_err(ParquetError::from) }.boxed()
+        let read = async move { self.storage.get_listed_ranges(&self.file, &ranges).await };
+        read.map(|parts| parts.map_err(|error| ParquetError::External(error.into()))).boxed()
     }
 
     fn get_metadata(&mut self, _: Option<&ArrowReaderOptions>) -> BoxFuture<'_, ParquetResult<Arc<ParquetMetaData>>> {
-        futures::future::ok(Arc::clone(&self.metadata)).boxed()
+        futures::future::ok(Arc::clone(self.metadata.metadata())).boxed()
     }
 }

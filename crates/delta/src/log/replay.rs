@@ -53,7 +53,7 @@ impl State {
     fn checkpoint_files(&self) -> BoxStream<'static, Result<ParquetFile>> {
         let environment = self.log.environment.clone();
         let sidecars =
-            stream::iter(self.sidecars.clone()).map(move |file| ParquetFile::open(environment.clone(), file));
+            stream::iter(self.sidecars.clone()).map(move |file| ParquetFile::find(environment.clone(), file));
         stream::iter(self.parquet.clone()).map(Ok).chain(sidecars.buffered(CONCURRENT_READS)).boxed()
     }
 }

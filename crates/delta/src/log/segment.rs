@@ -77,6 +77,7 @@ mod tests {
                 location: Location::parse(&format!("/log/{version:0>20}.{rest}")).unwrap(),
                 size: 1,
                 modified: 0,
+                tag: None,
             }
         };
         Listing::new(names.iter().map(file).collect())

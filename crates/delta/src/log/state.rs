@@ -36,7 +36,7 @@ impl Log {
         let segment = self.segment(version).await?;
         let checkpoint = segment.checkpoint.into_iter().map(|file| (None, file));
         let mut files = stream::iter(segment.commits.into_iter().rev().chain(checkpoint).collect_vec())
-            .map(|(version, file)| in_parallel(self.clone().open(file.location, version)))
+            .map(|(version, file)| in_parallel(self.clone().open(file, version)))
             .buffered(CONCURRENT_READS);
         let (mut json, mut parquet, mut newest) = (Vec::new(), Vec::new(), Newest::default());
         while let Some((file, lines)) = files.try_next().await? {
@@ -64,7 +64,7 @@ impl Log {
     }
 
     /// The sidecars that one file of a checkpoint refers to.
-    pub async fn sidecars_of(&self, checkpoint: Location) -> Result<Vec<Location>> {
+    pub async fn sidecars_of(&self, checkpoint: FileInfo) -> Result<Vec<Location>> {
         let (_, lines) = self.clone().open(checkpoint, None).await?;
         lines.iter().filter_map(|line| line.sidecar.as_ref()).map(|sidecar| self.sidecar(&sidecar.path)).collect()
     }
@@ -75,13 +75,14 @@ impl Log {
         Ok(folder.join(folder.join_uri(path)?.name()))
     }
 
-    async fn open(self, location: Location, version: Option<Version>) -> Result<(Opened, Vec<TableLine>)> {
-        if location.name().ends_with(".json") {
-            let file = JsonFile::read(&self.environment.storage, location, version).await?;
+    async fn open(self, listed: FileInfo, version: Option<Version>) -> Result<(Opened, Vec<TableLine>)> {
+        if listed.location.name().ends_with(".json") {
+            let content = self.environment.storage.get_listed(&listed).await?;
+            let file = JsonFile::new(listed.location, version, content)?;
             let lines = file.table_lines().try_collect()?;
             Ok((Opened::Json(file), lines))
         } else {
-            let file = ParquetFile::open(self.environment, location).await?;
+            let file = ParquetFile::open(self.environment, listed).await?;
             Ok((Opened::Parquet(file.clone()), file.table_lines().await?))
         }
     }

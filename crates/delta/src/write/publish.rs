@@ -87,7 +87,7 @@ impl<'a> Attempt<'a> {
     async fn is_superseded(&self) -> Result<bool> {
         let Some(base) = self.base else { return Ok(self.log.list().await?.newest().is_some()) };
         let read = &base.state.newest;
-        if self.log.environment.storage.head(&read.location).await?.as_ref() == Some(read) {
+        if self.log.environment.storage.head(&read.location).await?.is_some_and(|now| now.is_same_version(read)) {
             return Ok(false);
         }
         let head = self.log.state(None).await?;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::future::ready;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use anylake_sql::CopyTo;
@@ -27,7 +28,8 @@ pub(crate) async fn copy(session: &Session, copy: &CopyTo) -> Result<Rows> {
     let (store, _) = storage.resolve_for_writing(&target)?;
     // DataFusion's own store for the local disk stages a file and renames it, which a file that replaces another needs.
     if target.local_path().is_none() {
-        session.state()?.runtime_env().register_object_store(ObjectStoreUrl::parse(target.store())?.as_ref(), store);
+        let url = ObjectStoreUrl::parse(alias(&target)?.store())?;
+        session.state()?.runtime_env().register_object_store(url.as_ref(), store);
     }
     let is_file = copy.partitioned_by.is_empty() && !copy.path.ends_with('/') && target.name().contains('.');
     check_outside_tables(session, &target).await?;
@@ -39,6 +41,7 @@ pub(crate) async fn copy(session: &Session, copy: &CopyTo) -> Result<Rows> {
     match session.execute(&plan).await?.try_collect::<Vec<_>>().await {
         Ok(counts) => Ok(rows::of_batch(concat_batches(plan.schema().inner(), &counts)?)),
         Err(error) => {
+            storage.abort_uploads(&target).await?;
             // Some of the files would pass for all of them.
             storage.delete_all(visible_files(storage, &target).await?).await?;
             Err(error.into())
@@ -62,9 +65,19 @@ fn plan(copy: &CopyTo, query: LogicalPlan, target: &Location, is_file: bool) -> 
     let mut options = writer_options(copy, kind, extensions)?;
     options.insert("single_file_output".to_string(), is_file.to_string());
     let (query, partitioned_by) = with_folder_names(query, &copy.partitioned_by)?;
-    let url = format!("{}{}", target.to_uri(), if is_file { "" } else { "/" });
+    let url = format!("{}{}", alias(target)?.to_uri(), if is_file { "" } else { "/" });
     let written = LogicalPlanBuilder::copy_to(query, url, format_as_file_type(factory), options, partitioned_by)?;
     Ok(written.project([cast(col("count"), DataType::Int64).alias("num_affected_rows")])?.build()?)
+}
+
+/// The target as DataFusion is to know it. That tells stores apart by their host, which two Azure containers share, and
+/// two folders of one bucket may have different credentials.
+fn alias(target: &Location) -> Result<Location> {
+    if target.local_path().is_some() {
+        return Ok(target.clone());
+    }
+    let host = BuildHasherDefault::<DefaultHasher>::new().hash_one(target);
+    Ok(Location::parse(&format!("copy://h{host:x}"))?.join(target.path()))
 }
 
 async fn check_outside_tables(session: &Session, target: &Location) -> Result<()> {

@@ -26,6 +26,7 @@ struct Finding {
 }
 
 pub(crate) async fn check_table(session: &Session, name: &Name) -> Result<Rows> {
+    session.environment().storage.forget_cached();
     let table = session.resolver().table(name).await?;
     let listed = async {
         let snapshot = table.table.snapshot(&table.at).await?;

@@ -135,14 +135,16 @@ impl Sweep {
 
 /// A last look, by another road than the format's plan took, at what the table needs right now.
 async fn check_none_is_live(table: &dyn Table, swept: &Swept) -> Result<()> {
-    let doomed: HashSet<Location> = swept.files().collect();
+    let doomed: HashSet<Location> = swept.files().map(|file| file.without_account()).collect();
     if doomed.is_empty() {
         return Ok(());
     }
     let snapshot = table.snapshot(&At::Latest).await?;
     let mut batches = snapshot.files(FileRequest::default());
     while let Some(files) = batches.try_next().await? {
-        if let Some(live) = files.iter().flat_map(DataFile::locations).find(|file| doomed.contains(file)) {
+        if let Some(live) =
+            files.iter().flat_map(DataFile::locations).find(|file| doomed.contains(&file.without_account()))
+        {
             return Err(
                 anylake_table::Error::Conflict(format!("{live} is in use again, so nothing was deleted")).into()
             );

@@ -256,7 +256,7 @@ pub(super) fn missing_file(error: impl Into<TableError>) -> Error {
 fn name_file(error: Error, file: &anylake_storage::Location) -> Error {
     match error {
         Error::Query(datafusion::error::DataFusionError::ParquetError(cause)) => {
-            TableError::corrupt(file, cause).into()
+            missing_file(TableError::of_parquet(file, *cause))
         }
         Error::Table(TableError::Arrow(cause)) => TableError::Invalid(format!("cannot read {file}: {cause}")).into(),
         other => other,

@@ -149,7 +149,7 @@ impl FileWriter {
         let request = async move {
             upload.put(bytes.into()).await.map_err(|error| anylake_storage::Error::of("write", &location, error))?;
             if is_last {
-                upload.shutdown().await.map_err(|error| write_failed(location, &error))?;
+                upload.shutdown().await.map_err(|error| write_failed(location, error))?;
             }
             Ok(upload)
         };
@@ -196,8 +196,11 @@ impl FileWriter {
     }
 }
 
-fn write_failed(location: Location, cause: &std::io::Error) -> anylake_storage::Error {
-    anylake_storage::Error::Failed { action: "write", location, cause: cause.to_string() }
+fn write_failed(location: Location, cause: std::io::Error) -> anylake_storage::Error {
+    match cause.downcast() {
+        Ok(cause) => anylake_storage::Error::of("write", &location, cause),
+        Err(cause) => anylake_storage::Error::Failed { action: "write", location, cause: cause.to_string() },
+    }
 }
 
 /// The primitive fields outside lists and maps, which are those that have statistics.

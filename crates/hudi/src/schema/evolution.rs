@@ -29,8 +29,9 @@ impl SchemaHistory {
         let visibility = timeline.visibility(timeline.writes.len());
         let stored = listing.files.iter().filter_map(Entry::parse);
         let newest = stored.rev().find(|entry| !entry.is_pending() && visibility.sees(&entry.time));
-        let Some(file) = newest.as_ref().and_then(Entry::location) else { return Ok(Self::default()) };
-        let history: Json = container::decode(file, &timeline.table.storage().get(file).await?)?;
+        let Some(listed) = newest.as_ref().and_then(|entry| entry.files.last()) else { return Ok(Self::default()) };
+        let file = &listed.location;
+        let history: Json = container::decode(file, &timeline.table.storage().get_listed(listed).await?)?;
         let schemas = history["schemas"].as_array().ok_or_else(|| Error::corrupt(file, "it lists no schemas"))?;
         // The newest comes first, and wins over an older one for the same instant.
         let by_instant =

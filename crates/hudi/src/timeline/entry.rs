@@ -113,25 +113,29 @@ impl Entry {
 
     /// The file that holds its plan.
     pub fn requested(&self) -> Option<&Location> {
-        self.files.iter().map(|file| &file.location).find(|file| file.name().ends_with(".requested"))
+        self.requested_file().map(|file| &file.location)
+    }
+
+    fn requested_file(&self) -> Option<&FileInfo> {
+        self.files.iter().find(|file| file.location.name().ends_with(".requested"))
     }
 
     /// What it recorded on completion.
     pub async fn outcome<T: DeserializeOwned + Default>(&self, table: &HudiTable) -> Result<T> {
         match &self.archived {
             Some((archive, content)) => container::decode(archive, content),
-            None => read(table, self.location()).await,
+            None => read(table, self.files.last()).await,
         }
     }
 
     pub async fn plan<T: DeserializeOwned + Default>(&self, table: &HudiTable) -> Result<T> {
-        read(table, self.requested()).await
+        read(table, self.requested_file()).await
     }
 }
 
-async fn read<T: DeserializeOwned + Default>(table: &HudiTable, file: Option<&Location>) -> Result<T> {
+async fn read<T: DeserializeOwned + Default>(table: &HudiTable, file: Option<&FileInfo>) -> Result<T> {
     let Some(file) = file else { return Ok(T::default()) };
-    container::decode(file, &table.storage().get(file).await?)
+    container::decode(&file.location, &table.storage().get_listed(file).await?)
 }
 
 /// The name of the file that puts an action in a state short of completion.

@@ -190,7 +190,7 @@ mod tests {
 
     fn timeline(names: &[&str]) -> Timeline {
         let table = HudiTable { environment: Environment::default(), location: Location::parse("/t").unwrap() };
-        let file = |name: &&str| FileInfo { location: table.meta(name), size: 0, modified: 0 };
+        let file = |name: &&str| FileInfo { location: table.meta(name), size: 0, modified: 0, tag: None };
         let config = Config::of(&[(key::VERSION, "8"), (key::TIME_ZONE, "UTC")]);
         Timeline::of_files(&table, config, &names.iter().map(file).collect::<Vec<_>>())
     }

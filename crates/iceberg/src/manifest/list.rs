@@ -128,7 +128,7 @@ impl State {
             }
             (None, None) => return Err(Error::corrupt(&self.table.root, format!("snapshot {id} has no manifests"))),
         };
-        let content = self.storage().get(&list).await?;
+        let content = self.storage().get_immutable(&list).await?;
         let manifests = decode_list(&content, id).map_err(|reason| Error::corrupt(&list, reason))?;
         let has_rows = || {
             let summary = snapshot.summary();
@@ -143,7 +143,7 @@ impl State {
     /// Describes, from its own header, a manifest that a snapshot of version 1 names directly.
     async fn describe_unlisted(&self, path: String, snapshot_id: Version) -> Result<ManifestFile> {
         let location = self.paths.resolve(&path)?;
-        let content = self.storage().get(&location).await?;
+        let content = self.storage().get_immutable(&location).await?;
         let reader = Reader::open(&content).map_err(|reason| Error::corrupt(&location, reason))?;
         let spec_id = reader.header("partition-spec-id").and_then(|id| str::from_utf8(id).ok()?.parse().ok());
         Ok(ManifestFile {

@@ -55,7 +55,7 @@ impl State {
         if manifest.key_metadata.as_ref().is_some_and(|key| !key.is_empty()) {
             unsupported!("{location} is encrypted, and encryption is not supported");
         }
-        let content = self.storage().get(&location).await?;
+        let content = self.storage().get_immutable(&location).await?;
         let manifest = manifest.clone();
         let decoding = tokio::task::spawn_blocking(move || {
             let mut kept = Ok(Vec::new());

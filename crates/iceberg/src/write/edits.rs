@@ -20,7 +20,7 @@ const DEFAULT_FORMAT_VERSION: i32 = 2;
 /// The state of a table that does not exist yet.
 pub(super) fn create(table: IcebergTable, definition: &TableDefinition) -> Result<State> {
     let version = definition.properties.get(FORMAT_VERSION).map_or(Ok(DEFAULT_FORMAT_VERSION), |v| parse_version(v))?;
-    let mut metadata = TableMetadata::blank(version, table.environment.uuid().to_string(), table.root.to_string());
+    let mut metadata = TableMetadata::blank(version, table.environment.uuid().to_string(), table.root.as_given());
     metadata.next_row_id = (version >= 3).then_some(0);
     // Java's own default is gzip, so it records this in every new table.
     metadata.properties.insert(CODEC.into(), "zstd".into());
