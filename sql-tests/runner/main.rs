@@ -3,6 +3,7 @@
 mod database;
 mod mode;
 mod random;
+mod scratch;
 mod script;
 
 use std::error::Error;
@@ -27,9 +28,10 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             true => MODES.iter().map(|mode| (format!("{name}::{}", mode.name), Some(mode))).collect(),
             false => vec![(name, MODES.iter().find(|mode| file.starts_with(mode.format)))],
         };
+        let is_ruled_out = scratch::rules_out(&file)?;
         for (name, mode) in modes {
             let file = file.clone();
-            trials.push(trial(name, async move || script::run(&file, mode).await));
+            trials.push(trial(name, async move || script::run(&file, mode).await).with_ignored_flag(is_ruled_out));
         }
     }
     for mode in &MODES {

@@ -11,17 +11,21 @@ use sqllogictest::{
 
 use crate::database::Database;
 use crate::mode::Mode;
+use crate::scratch::{self, Scratch};
 
 type Step = Record<DefaultColumnType>;
 
 pub async fn run(file: &Path, mode: Option<&Mode>) -> Result<(), Failed> {
-    let folder = tempfile::tempdir()?;
-    let scratch = folder.path().canonicalize()?.display().to_string();
+    let folder = Scratch::new()?;
+    let scratch = &folder.location;
     let warehouse = format!("{scratch}/warehouse");
     let mut runner = Runner::new(|| ready(Database::open(&warehouse)));
     let mut variables = Variables::default();
     variables.set("warehouse", &warehouse);
-    variables.set("scratch", &scratch);
+    variables.set("scratch", scratch);
+    if scratch::store().is_none() {
+        runner.add_label(scratch::LOCAL_DISK);
+    }
     if let Some(mode) = mode {
         variables.set("format", mode.format);
         variables.set("mode", mode.name);

@@ -18,14 +18,15 @@ use self::model::Model;
 use self::statement::Statement;
 use crate::database::{Answer, Database};
 use crate::mode::Mode;
+use crate::scratch::Scratch;
 
 const SEED: (&str, u64) = ("ANYLAKE_SEED", 1);
 const STEPS: (&str, u64) = ("ANYLAKE_STEPS", 30);
 
 pub async fn run(mode: &Mode, layout: &'static Layout) -> Result<(), Failed> {
     let (seed, steps) = (setting(SEED)?, setting(STEPS)?);
-    let folder = tempfile::tempdir()?;
-    let database = Database::open(&folder.path().display().to_string())?;
+    let folder = Scratch::new()?;
+    let database = Database::open(&folder.location)?;
     let model = Model::new(mode.format != "delta");
     // One seed gives every mode and layout statements of its own.
     let mut hasher = DefaultHasher::new();
