@@ -175,7 +175,7 @@ impl Pointer for Hadoop {
     async fn swap(&self, base: Option<&MetadataFile>, next: &TableMetadata) -> Result<Published> {
         // Writers exclude each other only by racing for one name, so it follows from what all of them have read.
         let gzipped = base.is_some_and(|base| Settings::of(&base.metadata).gzips_metadata().unwrap_or(false));
-        let (suffix, content) = if gzipped { (GZIPPED, gzip(&next.to_json())) } else { (PLAIN, next.to_json()) };
+        let (suffix, content) = encode(next, gzipped);
         let Some(version) = self.version_after(base).await? else { return Ok(Published::Taken) };
         let file = self.folder.join(&format!("v{version}{suffix}"));
         let published = self.storage.put_if_absent(&file, content.into()).await?;
@@ -197,6 +197,11 @@ fn writable_version(current: &MetadataFile) -> Result<u64> {
             current.location
         ),
     }
+}
+
+/// The end of a metadata file's name, and its content.
+pub(crate) fn encode(metadata: &TableMetadata, gzipped: bool) -> (&'static str, Vec<u8>) {
+    if gzipped { (GZIPPED, gzip(&metadata.to_json())) } else { (PLAIN, metadata.to_json()) }
 }
 
 fn gzip(content: &[u8]) -> Vec<u8> {

@@ -4,7 +4,8 @@
 //! data file, and never drops a part of the metadata that it does not understand.
 //!
 //! Start at [`Iceberg`]. A read goes through `table`, `snapshot` and `scan`; a write goes through
-//! `write::transaction` and ends at the one atomic step, which is in `pointer`.
+//! `write::transaction` and ends at the one atomic step, which is in `pointer`. A catalog takes that step over through
+//! [`owned`].
 
 mod avro;
 mod delete_index;
@@ -14,6 +15,7 @@ mod hadoop;
 mod inspect;
 mod manifest;
 mod metadata;
+pub mod owned;
 mod paths;
 mod pointer;
 mod properties;

@@ -14,11 +14,11 @@ const OPENING_SIZE: usize = 256;
 
 /// A metadata file as it was read.
 #[derive(Clone, Debug)]
-pub(crate) struct MetadataFile {
-    pub location: Location,
-    pub metadata: Arc<TableMetadata>,
+pub struct MetadataFile {
+    pub(crate) location: Location,
+    pub(crate) metadata: Arc<TableMetadata>,
     /// The first bytes, which tell this file from that of a new table in the same place.
-    pub opening: Arc<[u8]>,
+    pub(crate) opening: Arc<[u8]>,
 }
 
 impl MetadataFile {
@@ -35,7 +35,7 @@ impl MetadataFile {
     }
 }
 
-/// Owns a table's commits. A catalog that does so implements this.
+/// Owns a table's commits.
 #[async_trait]
 pub(crate) trait Pointer: Debug + Send + Sync {
     /// Reads the metadata that is current now.

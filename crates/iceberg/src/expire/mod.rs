@@ -14,6 +14,7 @@ use self::policy::{aged_refs, expiring_snapshots};
 use self::reach::Reach;
 use crate::hadoop::{FileName, VERSION_HINT};
 use crate::metadata::{RefRecord, SnapshotRecord, TableMetadata};
+use crate::owned::find_rival;
 use crate::state::State;
 
 /// The snapshots and refs to give up, and the files that go with them.
@@ -26,6 +27,8 @@ pub(crate) struct Expiry {
     owned: HashSet<Location>,
     /// The number of the oldest metadata file that the log names.
     oldest_logged: u64,
+    /// Another table lives in the same folder, so nothing there can be taken for an orphan.
+    is_shared: bool,
 }
 
 impl Expiry {
@@ -55,7 +58,14 @@ impl Expiry {
         let oldest_logged = logged.iter().filter_map(hadoop_version).min().unwrap_or(0);
         let mut owned = reach.files;
         owned.extend(logged.into_iter().chain([state.metadata_folder().join(VERSION_HINT)]));
-        Ok(Self { state, snapshots, refs, expired, owned, oldest_logged })
+        let (root, mut is_shared) = (&state.table.root, false);
+        if let Some(file) = &state.file
+            && let Some(rival) = find_rival(state.storage(), root, file).await?
+        {
+            tracing::warn!("another table shares {root}, as {rival} shows, so no file there counts as an orphan");
+            is_shared = true;
+        }
+        Ok(Self { state, snapshots, refs, expired, owned, oldest_logged, is_shared })
     }
 
     /// `head` without what expires, unless a commit since the plan has made some of that needed again.
@@ -93,7 +103,9 @@ impl Cleanup for Expiry {
         // Hadoop keeps a checksum beside each local file.
         let checksummed = file.name().strip_prefix('.').and_then(|name| name.strip_suffix(".crc"));
         let file = checksummed.map_or_else(|| file.clone(), |name| file.parent().join(name));
-        self.owned.contains(&file) || hadoop_version(&file).is_some_and(|version| version >= self.oldest_logged)
+        self.is_shared
+            || self.owned.contains(&file)
+            || hadoop_version(&file).is_some_and(|version| version >= self.oldest_logged)
     }
 
     fn oldest_kept(&self) -> Option<Version> {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anylake_table::{
-    Edit, Error, Field, FieldId, PartitionTerm, Properties, Result, Schema, Snapshot, SortField, TableDefinition,
-    invalid, unsupported,
+    Edit, Environment, Error, Field, FieldId, PartitionTerm, Properties, Result, Schema, Snapshot, SortField,
+    TableDefinition, invalid, unsupported,
 };
 use itertools::Itertools;
 
@@ -13,19 +13,18 @@ use super::{schema_rules, spec_evolution};
 use crate::metadata::{NEWEST_FORMAT_VERSION, RefType, SchemaRecord, SortFieldRecord, SortOrderRecord, TableMetadata};
 use crate::properties::{self, CODEC, COLUMN_METRICS, COMMENT, FORMAT_VERSION, Settings};
 use crate::state::State;
-use crate::table::IcebergTable;
 
 const DEFAULT_FORMAT_VERSION: i32 = 2;
 
-/// The state of a table that does not exist yet.
-pub(super) fn create(table: IcebergTable, definition: &TableDefinition) -> Result<State> {
+/// The metadata of a table that does not exist yet, but for its location.
+pub(crate) fn first_metadata(environment: &Environment, definition: &TableDefinition) -> Result<TableMetadata> {
     let version = definition.properties.get(FORMAT_VERSION).map_or(Ok(DEFAULT_FORMAT_VERSION), |v| parse_version(v))?;
-    let mut metadata = TableMetadata::blank(version, table.environment.uuid().to_string(), table.root.as_given());
+    let mut metadata = TableMetadata::blank(version, environment.uuid().to_string(), String::new());
     metadata.next_row_id = (version >= 3).then_some(0);
     // Java's own default is gzip, so it records this in every new table.
     metadata.properties.insert(CODEC.into(), "zstd".into());
     define(&mut metadata, definition)?;
-    State::new(table, None, Arc::new(metadata))
+    Ok(metadata)
 }
 
 /// `state` as it is after `edits`, which are made on `branch`.

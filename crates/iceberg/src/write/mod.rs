@@ -14,5 +14,6 @@ mod summary;
 mod transaction;
 
 pub(crate) use draft::{Draft, new_snapshot_id};
+pub(crate) use edits::first_metadata;
 pub(crate) use staging::Staging;
 pub(crate) use transaction::IcebergTransaction;

@@ -40,7 +40,14 @@ pub(crate) struct IcebergTransaction {
 
 impl IcebergTransaction {
     pub fn create(table: IcebergTable, definition: &TableDefinition, intent: Intent) -> Result<Self> {
-        Self::begin(edits::create(table, definition)?, MAIN, intent)
+        let mut metadata = edits::first_metadata(&table.environment, definition)?;
+        metadata.location = table.root.as_given();
+        Self::creating(State::new(table, None, Arc::new(metadata))?, intent)
+    }
+
+    /// Begins the first commit of a table, whose state has no file yet.
+    pub fn creating(state: State, intent: Intent) -> Result<Self> {
+        Self::begin(state, MAIN, intent)
     }
 
     pub fn begin(base: State, branch: &str, intent: Intent) -> Result<Self> {
