@@ -42,7 +42,7 @@ pub enum ErrorKind {
     Conflict,
     /// The commit may or may not have landed. Look at the table's history before running the statement again.
     UnknownOutcome,
-    /// Storage failed or refused.
+    /// Storage or a catalog failed or refused.
     Storage,
     /// The statement needs more memory or disk than it may use.
     ResourcesExhausted,
@@ -91,7 +91,7 @@ fn of_table(error: &anylake_table::Error) -> (ErrorKind, String) {
         Corrupt { .. } | Parquet(_) => ErrorKind::Corrupt,
         Conflict(_) => ErrorKind::Conflict,
         UnknownOutcome(_) => ErrorKind::UnknownOutcome,
-        Storage(_) => ErrorKind::Storage,
+        Storage(_) | Catalog(_) => ErrorKind::Storage,
         Arrow(error) => return of_arrow(error),
     };
     (kind, error.to_string())

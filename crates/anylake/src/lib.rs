@@ -15,6 +15,7 @@
 
 #![warn(missing_docs)]
 
+mod config;
 mod error;
 mod rows;
 mod script;

@@ -1,14 +1,18 @@
 //! Sessions, and the formats that they know.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use anylake_catalog::Catalog;
 use anylake_engine::SessionOptions;
+use anylake_metastore::{Declaration, SharedCatalog};
 use anylake_sql::Position;
 use anylake_storage::Location;
-use anylake_table::{Format, invalid};
+use anylake_table::{Format, RealWorld, invalid};
 use datafusion::catalog::TableProvider;
 use datafusion::object_store::ObjectStore;
 
+use crate::config::{self, Config};
 use crate::{Error, Result, Rows, Statement};
 
 /// The first is the default for new tables.
@@ -16,7 +20,7 @@ fn formats() -> Vec<Arc<dyn Format>> {
     vec![Arc::new(anylake_iceberg::Iceberg), Arc::new(anylake_delta::Delta), Arc::new(anylake_hudi::Hudi)]
 }
 
-/// Runs SQL against a warehouse, and against any table by its path.
+/// Runs SQL against a warehouse, against catalogs, and against any table by its path.
 ///
 /// A session holds its current namespace, settings and temporary views. A clone shares them.
 #[derive(Clone, Debug)]
@@ -25,14 +29,15 @@ pub struct Session(anylake_engine::Session);
 impl Session {
     /// Begins to describe a session. Every option has a default.
     pub fn builder() -> SessionBuilder {
-        SessionBuilder(SessionOptions {
+        let options = SessionOptions {
             warehouse: "warehouse".to_string(),
             formats: formats(),
             storage: Default::default(),
             threads: None,
             memory_limit: None,
             read_only: false,
-        })
+        };
+        SessionBuilder { options, file: None, declared: Config::default() }
     }
 
     /// Runs one statement. A write has committed when this returns; a query runs as its rows are read.
@@ -61,28 +66,32 @@ impl Session {
 /// The options of a [`Session`].
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct SessionBuilder(SessionOptions);
+pub struct SessionBuilder {
+    options: SessionOptions,
+    file: Option<PathBuf>,
+    declared: Config,
+}
 
 impl SessionBuilder {
     /// The folder or URL of the built-in catalog, `./warehouse` by default. It is created at the first write.
     pub fn warehouse(self, location: impl Into<String>) -> Self {
-        Self(SessionOptions { warehouse: location.into(), ..self.0 })
+        Self { options: SessionOptions { warehouse: location.into(), ..self.options }, ..self }
     }
 
     /// Into how many parallel parts a statement is divided. By default, one for each core.
     pub fn threads(self, count: usize) -> Self {
-        Self(SessionOptions { threads: Some(count), ..self.0 })
+        Self { options: SessionOptions { threads: Some(count), ..self.options }, ..self }
     }
 
     /// How many bytes running statements may hold before they spill to disk or fail. By default, 60% of the
     /// machine's or the container's memory.
     pub fn memory_limit(self, bytes: usize) -> Self {
-        Self(SessionOptions { memory_limit: Some(bytes), ..self.0 })
+        Self { options: SessionOptions { memory_limit: Some(bytes), ..self.options }, ..self }
     }
 
     /// Whether every statement that writes is refused.
     pub fn read_only(self, read_only: bool) -> Self {
-        Self(SessionOptions { read_only, ..self.0 })
+        Self { options: SessionOptions { read_only, ..self.options }, ..self }
     }
 
     /// Serves a whole bucket, such as `s3://bucket` or `memory://test`, from a store of the application's own.
@@ -90,13 +99,70 @@ impl SessionBuilder {
     /// Before the first commit to it, the store has to show that it honours conditional puts.
     pub fn object_store(mut self, url: &str, store: Arc<dyn ObjectStore>) -> Result<Self> {
         let root = bucket(url).map_err(Error::new)?;
-        self.0.storage = self.0.storage.with_remote_store(&root, store);
+        self.options.storage = self.options.storage.with_remote_store(&root, store);
         Ok(self)
     }
 
-    /// Makes the session, without touching the warehouse.
+    /// Adds a catalog, with the settings that its section of `anylake.toml` would have. It connects at first use.
+    ///
+    /// ```
+    /// let settings = [("type", "rest"), ("uri", "https://catalog.example.com"), ("warehouse", "sales")];
+    /// let session = anylake::Session::builder().catalog("prod", settings).build()?;
+    /// # Ok::<(), anylake::Error>(())
+    /// ```
+    pub fn catalog(
+        mut self,
+        name: impl Into<String>,
+        settings: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        self.declared.catalogs.push(config::declare(name.into(), settings));
+        self
+    }
+
+    /// Says how to reach everything below a URL such as `s3://bucket`, with the settings that its section of
+    /// `anylake.toml` would have.
+    pub fn store(
+        mut self,
+        url: impl Into<String>,
+        settings: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        self.declared.stores.push(config::declare(url.into(), settings));
+        self
+    }
+
+    /// Adds the catalogs and stores of this `anylake.toml`, but for those that the builder declares too. By default
+    /// no file is read.
+    pub fn config_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { file: Some(path.into()), ..self }
+    }
+
+    /// Like [`SessionBuilder::config_file`], with the file that the shell reads: `anylake.toml` in the working
+    /// directory, else in the user's configuration folder, else none.
+    pub fn default_config_file(self) -> Self {
+        Self { file: config::find(), ..self }
+    }
+
+    /// Makes the session, without touching the warehouse or any catalog.
     pub fn build(self) -> Result<Session> {
-        anylake_engine::Session::new(self.0).map(Session).map_err(Error::new)
+        self.assemble().map(Session).map_err(Error::new)
+    }
+
+    fn assemble(self) -> anylake_engine::Result<anylake_engine::Session> {
+        let filed = self.file.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        let storage =
+            filed.stores.into_iter().chain(self.declared.stores).try_fold(self.options.storage, config::add_store)?;
+        let options = SessionOptions { storage, ..self.options };
+        anylake_engine::Session::with_catalogs(options, Arc::new(RealWorld), |environment, formats| {
+            let open = |declaration: Declaration| {
+                let name = declaration.name.clone();
+                Ok((
+                    name,
+                    Arc::new(SharedCatalog::new(declaration, environment.clone(), formats.clone())?)
+                        as Arc<dyn Catalog>,
+                ))
+            };
+            filed.catalogs.into_iter().chain(self.declared.catalogs).map(open).collect()
+        })
     }
 }
 

@@ -71,8 +71,18 @@ impl fmt::Display for EntryKind {
 /// that owns the commit hands out ones that commit through it.
 #[async_trait]
 pub trait Catalog: Debug + Send + Sync {
-    /// Every namespace, in order of name.
+    /// Every namespace that is not inside another, in order of name.
     async fn namespaces(&self) -> Result<Vec<String>>;
+
+    /// Whether namespaces may hold others. The name of such a one is its levels with dots between them.
+    fn nests(&self) -> bool {
+        false
+    }
+
+    /// The whole names of the namespaces directly inside the one with this stored name, in order.
+    async fn namespaces_in(&self, _parent: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 
     /// A namespace's stored name and its properties, if it exists.
     async fn namespace(&self, name: &str) -> Result<Option<(String, Properties)>>;
@@ -114,14 +124,14 @@ pub trait Catalog: Debug + Send + Sync {
     async fn drop_view(&self, name: &TableName) -> Result<()>;
 }
 
-pub(crate) fn missing(kind: EntryKind, name: &TableName) -> Error {
+pub fn missing(kind: EntryKind, name: &TableName) -> Error {
     Error::NotFound(format!("the {kind} {name} does not exist"))
 }
 
-pub(crate) fn missing_namespace(name: &str) -> Error {
+pub fn missing_namespace(name: &str) -> Error {
     Error::NotFound(format!("the namespace '{name}' does not exist; SHOW NAMESPACES lists those that do"))
 }
 
-pub(crate) fn taken(kind: EntryKind, name: &TableName) -> Error {
+pub fn taken(kind: EntryKind, name: &TableName) -> Error {
     Error::AlreadyExists(format!("the {kind} {name} already exists"))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anylake_storage::{FileInfo, Location, Storage};
 use anylake_table::{
     Change, Environment, Error, Format, Intent, Layout, Metadata, Outcome, Result, TableDefinition, Transaction,
-    WriteRules, invalid,
+    WriteRules,
 };
 use async_trait::async_trait;
 use futures::TryStreamExt;
@@ -39,7 +39,7 @@ pub(crate) async fn begin_create(
     let is_unfinished = storage.head(&marker).await?.is_some();
     check_no_table(formats, environment, folder).await?;
     if let Some(file) = file.filter(|_| !is_unfinished) {
-        invalid!("cannot create a table in {folder}, which holds other files, such as {file}; use an empty folder");
+        return Err(occupied(folder, &file));
     }
     storage.put(&marker, UNFINISHED_CONTENT.into()).await?;
     match format.create(environment, folder, definition, intent).await {
@@ -51,7 +51,13 @@ pub(crate) async fn begin_create(
     }
 }
 
-async fn check_no_table(formats: &Formats, environment: &Environment, folder: &Location) -> Result<()> {
+pub(crate) fn occupied(folder: &Location, file: &Location) -> Error {
+    Error::Invalid(format!(
+        "cannot create a table in {folder}, which holds other files, such as {file}; use an empty folder"
+    ))
+}
+
+pub(crate) async fn check_no_table(formats: &Formats, environment: &Environment, folder: &Location) -> Result<()> {
     let Some(table) = formats.open_all(environment, folder).await?.pop() else { return Ok(()) };
     Err(Error::AlreadyExists(format!("a table already exists at {folder}, in {} format", table.format())))
 }

@@ -56,6 +56,31 @@ impl Formats {
         Ok(opened.into_iter().flatten().collect())
     }
 
+    /// Whether a folder holds no file but hidden ones.
+    pub async fn is_vacant(&self, environment: &Environment, location: &Location) -> Result<bool> {
+        Ok(folder::any_file(&environment.storage, location).await?.is_none())
+    }
+
+    /// Refuses a folder that holds a table, or anybody's files.
+    pub async fn check_vacant(&self, environment: &Environment, location: &Location) -> Result<()> {
+        let Some(file) = folder::any_file(&environment.storage, location).await? else { return Ok(()) };
+        folder::check_no_table(self, environment, location).await?;
+        Err(folder::occupied(location, &file))
+    }
+
+    /// Refuses to go on with deleting a folder that has another table inside it.
+    pub async fn check_none_nested(&self, environment: &Environment, location: &Location) -> Result<()> {
+        match folder::nested_table(self, environment, location).await? {
+            Some(nested) => invalid!("cannot purge {location}: it holds another table, at {nested}"),
+            None => Ok(()),
+        }
+    }
+
+    /// Deletes a table's folder, with all that is in it.
+    pub async fn delete(&self, environment: &Environment, location: &Location) -> Result<()> {
+        folder::delete(self, &environment.storage, location).await
+    }
+
     /// [`Format::create`], after making sure that the folder holds neither a table nor anybody else's files.
     pub async fn begin_create(
         &self,

@@ -18,6 +18,10 @@ pub struct Arguments {
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     pub warehouse: String,
 
+    /// The file that declares catalogs and stores [default: ./anylake.toml, else ~/.config/anylake/anylake.toml]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
     /// How to print results
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Table)]
     pub format: Format,

@@ -66,6 +66,10 @@ fn runtime(arguments: &Arguments) -> io::Result<Runtime> {
 
 fn session(arguments: &Arguments) -> anylake::Result<Session> {
     let mut builder = Session::builder().warehouse(arguments.warehouse.as_str()).read_only(arguments.read_only);
+    builder = match &arguments.config {
+        Some(file) => builder.config_file(file),
+        None => builder.default_config_file(),
+    };
     if let Some(threads) = arguments.threads {
         builder = builder.threads(threads.into());
     }

@@ -18,7 +18,7 @@ use crate::settings::Settings;
 use crate::{Result, Rows, dialect, memory, optimizer};
 
 /// The name of the directory warehouse.
-const BUILT_IN_CATALOG: &str = "lake";
+pub(crate) const BUILT_IN_CATALOG: &str = "lake";
 
 /// What is fixed for the life of a session.
 #[derive(Clone, Debug)]
@@ -62,6 +62,15 @@ impl Session {
 
     /// A session whose tables go by another clock and other dice.
     pub fn in_world(options: SessionOptions, world: Arc<dyn World>) -> Result<Self> {
+        Self::with_catalogs(options, world, |_, _| Ok(Vec::new()))
+    }
+
+    /// A session with the catalogs that `others` makes beside the warehouse. The last of a name counts.
+    pub fn with_catalogs(
+        options: SessionOptions,
+        world: Arc<dyn World>,
+        others: impl FnOnce(&Environment, &Formats) -> anylake_table::Result<Vec<(String, Arc<dyn Catalog>)>>,
+    ) -> Result<Self> {
         let storage = if options.read_only { options.storage.clone().read_only() } else { options.storage.clone() };
         let (environment, formats) = (Environment::new(storage).in_world(world), Formats::new(options.formats.clone()));
         let root = Location::parse(&options.warehouse)?;
@@ -71,10 +80,19 @@ impl Session {
             catalog: Arc::clone(&catalog),
             name: Warehouse::DEFAULT_NAMESPACE.to_string(),
         };
+        let mut catalogs = BTreeMap::from_iter(
+            others(&environment, &formats)?.into_iter().map(|(name, other)| (name.to_lowercase(), other)),
+        );
+        if let Some(name) = catalogs.keys().find(|name| name.is_empty() || name.contains(['.', '/'])) {
+            invalid!("'{name}' cannot name a catalog; use a name with no dot and no slash");
+        }
+        if catalogs.insert(BUILT_IN_CATALOG.to_string(), catalog).is_some() {
+            invalid!("'{BUILT_IN_CATALOG}' is the name of the built-in catalog; give the other one another name");
+        }
         Ok(Self(Arc::new(Shared {
             environment,
             formats,
-            catalogs: BTreeMap::from([(BUILT_IN_CATALOG.to_string(), catalog)]),
+            catalogs,
             read_only: options.read_only,
             state: base_state(&options)?,
             settings: Mutex::default(),

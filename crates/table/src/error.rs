@@ -38,6 +38,10 @@ pub enum Error {
     #[error("the commit may or may not have landed; check DESCRIBE HISTORY before running it again: {0}")]
     UnknownOutcome(String),
 
+    /// A catalog cannot be reached, or has refused.
+    #[error("{0}")]
+    Catalog(String),
+
     #[error(transparent)]
     Storage(#[from] anylake_storage::Error),
 

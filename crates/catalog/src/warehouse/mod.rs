@@ -15,6 +15,7 @@ use anylake_table::{
 use async_trait::async_trait;
 
 use self::lookup::Found;
+pub use self::names::find as find_spelling;
 use self::registry::{Pointer, Registry, RegistryLog, Target};
 use crate::catalog::{missing, missing_namespace};
 use crate::{Catalog, Entry, EntryKind, Formats, TableName, View, folder};

@@ -28,7 +28,7 @@ pub(super) fn same(a: &str, b: &str) -> bool {
 }
 
 /// The one of `known` that `wanted` means: its exact spelling, or else the only one that differs in case alone.
-pub(super) fn find(known: impl IntoIterator<Item = String>, wanted: &str) -> Result<Option<String>> {
+pub fn find(known: impl IntoIterator<Item = String>, wanted: &str) -> Result<Option<String>> {
     let mut matching: Vec<_> = known.into_iter().filter(|name| same(name, wanted)).collect();
     match &matching[..] {
         all if all.iter().any(|name| name == wanted) => Ok(Some(wanted.to_string())),

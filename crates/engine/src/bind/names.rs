@@ -74,6 +74,11 @@ impl Resolver<'_> {
         Ok(Self { session: self.session, home: self.namespace_in(&view.catalog, &view.namespace)? })
     }
 
+    /// The resolver for names that start from another namespace.
+    pub fn starting_at(self, home: Namespace) -> Self {
+        Self { home, ..self }
+    }
+
     /// Reads `namespace` or `catalog.namespace`.
     pub fn namespace(&self, name: &Name) -> Result<Namespace> {
         self.namespace_of(&name.parts()).map_err(|error| error.at(name.position()))
@@ -181,11 +186,21 @@ impl Resolver<'_> {
         }))
     }
 
+    /// As in Spark, a first part that names a catalog means that catalog. Alone, the name of another catalog than the
+    /// current one stands for its default namespace.
     fn namespace_of(&self, parts: &[&str]) -> Result<Namespace> {
+        let catalog = |name: &str| self.session.catalogs().get(&name.to_lowercase());
+        let at_home = || Ok(Namespace { name: parts.join("."), ..self.home.clone() });
         match parts {
             [] => Ok(self.home.clone()),
-            [name] => Ok(Namespace { name: name.to_string(), ..self.home.clone() }),
-            [catalog, name] => self.namespace_in(catalog, name),
+            [only] if catalog(only).is_some() && only.to_lowercase() != self.home.catalog_name => {
+                self.namespace_in(only, Warehouse::DEFAULT_NAMESPACE)
+            }
+            [_] => at_home(),
+            [first, ..] if catalog(first).is_none() && self.home.catalog.nests() => at_home(),
+            [first, levels @ ..] if levels.len() == 1 || catalog(first).is_some_and(|catalog| catalog.nests()) => {
+                self.namespace_in(first, &levels.join("."))
+            }
             _ => invalid!("{} has too many parts for a namespace; write [catalog.]namespace", parts.join(".")),
         }
     }

@@ -1,20 +1,26 @@
 //! `CREATE NAMESPACE` and `DROP NAMESPACE`.
 
-use anylake_catalog::{EntryKind, Warehouse};
+use anylake_catalog::{Catalog, EntryKind, Warehouse, missing_namespace};
 use anylake_sql::{CreateNamespace, DropNamespace};
+use anylake_storage::Location;
 use anylake_table::{invalid, unsupported};
 
 use super::{tolerating_absence, tolerating_presence};
 use crate::bind::Namespace;
+use crate::session::BUILT_IN_CATALOG;
 use crate::{Result, Session};
 
 pub(crate) async fn create_namespace(session: &Session, statement: CreateNamespace) -> Result<()> {
     let CreateNamespace { name, if_not_exists, comment, location, mut properties } = statement;
-    if location.is_some() {
-        unsupported!("a namespace cannot have a LOCATION; give one to each of its tables");
+    let namespace = session.resolver().namespace(&name)?;
+    if location.is_some() && namespace.catalog_name == BUILT_IN_CATALOG {
+        unsupported!("a namespace of the warehouse cannot have a LOCATION; give one to each of its tables");
+    }
+    if let Some(location) = location {
+        let spelled = if Location::is_absolute(&location) { location } else { Location::parse(&location)?.to_string() };
+        properties.insert("location".to_string(), spelled);
     }
     properties.extend(comment.map(|comment| ("comment".to_string(), comment)));
-    let namespace = session.resolver().namespace(&name)?;
     tolerating_presence(if_not_exists, namespace.catalog.create_namespace(&namespace.name, properties).await)
 }
 
@@ -25,7 +31,7 @@ pub(crate) async fn drop_namespace(session: &Session, statement: DropNamespace) 
     if namespace.name.eq_ignore_ascii_case(Warehouse::DEFAULT_NAMESPACE) {
         invalid!("the namespace {name} cannot be dropped");
     }
-    tolerating_absence(if_exists, remove(&namespace, cascade).await)?;
+    tolerating_absence(if_exists, remove(namespace.catalog.as_ref(), &namespace.name, cascade).await)?;
     let current = session.current_namespace();
     if current.catalog_name == namespace.catalog_name && current.name.to_lowercase() == namespace.name.to_lowercase() {
         session.set_current_namespace(Namespace { name: Warehouse::DEFAULT_NAMESPACE.to_string(), ..current });
@@ -33,13 +39,21 @@ pub(crate) async fn drop_namespace(session: &Session, statement: DropNamespace) 
     Ok(())
 }
 
-async fn remove(Namespace { catalog, name, .. }: &Namespace, cascade: bool) -> anylake_table::Result<()> {
+async fn remove(catalog: &dyn Catalog, name: &str, cascade: bool) -> anylake_table::Result<()> {
     if cascade {
+        let (name, _) = &catalog.namespace(name).await?.ok_or_else(|| missing_namespace(name))?;
+        for inner in catalog.namespaces_in(name).await? {
+            Box::pin(remove(catalog, &inner, true)).await?;
+        }
         for (entry, kind) in catalog.list(name).await? {
             match kind {
                 EntryKind::Table => catalog.drop_table(&entry, false).await?,
                 EntryKind::View => catalog.drop_view(&entry).await?,
             }
+        }
+        // One that was recorded only through its tables has gone with the last of them.
+        if catalog.nests() && catalog.namespace(name).await?.is_none() {
+            return Ok(());
         }
     }
     catalog.drop_namespace(name).await

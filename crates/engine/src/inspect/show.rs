@@ -59,8 +59,10 @@ async fn namespaces(session: &Session, within: Option<&Name>) -> Result<Vec<Stri
     let Some(name) = within else { return Ok(session.current_namespace().catalog.namespaces().await?) };
     match session.catalogs().get(&name.parts().join(".").to_lowercase()) {
         Some(catalog) => Ok(catalog.namespaces().await?),
-        // Namespaces do not nest, so one that exists holds no others.
-        None => session.resolver().existing_namespace(name).await.map(|_| Vec::new()),
+        None => {
+            let parent = session.resolver().existing_namespace(name).await?;
+            Ok(parent.catalog.namespaces_in(&parent.name).await?)
+        }
     }
 }
 
@@ -112,7 +114,11 @@ async fn properties(session: &Session, name: &Name, key: Option<&str>) -> Result
 async fn definition(session: &Session, name: &Name) -> Result<String> {
     let resolver = session.resolver();
     let spelled = match resolver.address(name).await {
-        Ok(Address::Catalog(_, name)) => format!("{}.{}", quote_name(&name.namespace), quote_name(&name.name)),
+        Ok(Address::Catalog(namespace, name)) => {
+            let catalog =
+                Some(&namespace.catalog_name).filter(|name| **name != session.current_namespace().catalog_name);
+            catalog.into_iter().chain([&name.namespace, &name.name]).map(|part| quote_name(part)).join(".")
+        }
         _ => name.to_string(),
     };
     if let Found::View(view) = resolver.find(name).await? {

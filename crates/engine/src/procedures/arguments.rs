@@ -57,15 +57,18 @@ impl<'a> Arguments<'a> {
         self.find(name).await
     }
 
-    /// Looks a table up. In `CALL namespace.system.procedure`, a bare name is in that namespace.
+    /// Looks a table up. In `CALL namespace.system.procedure`, a bare name is in that namespace, and in
+    /// `CALL catalog.system.procedure`, a name without a catalog is in that catalog.
     pub async fn find(&self, mut name: Name) -> Result<NamedTable> {
-        let resolver = self.session.resolver();
+        let mut resolver = self.session.resolver();
         if let Some(scope) = &self.call.scope
-            && !(scope.0.len() == 1 && self.session.catalogs().contains_key(&scope.last().to_lowercase()))
+            && !(scope.0.len() == 1 && self.session.current_namespace().catalog_name == scope.last().to_lowercase())
         {
-            resolver.existing_namespace(scope).await?;
+            let home = resolver.existing_namespace(scope).await?;
             if name.0.len() == 1 && name.as_path().is_none() {
                 name.0.splice(..0, scope.0.clone());
+            } else {
+                resolver = resolver.starting_at(home);
             }
         }
         resolver.table(&name).await.map_err(crate::Error::unplaced)
