@@ -14,6 +14,7 @@ import email.utils
 import fcntl
 import hmac
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -113,6 +114,109 @@ def azurite(folder: Path, port: int) -> Server:
         },
         prepare=create_container,
     )
+
+
+@server
+def postgres(folder: Path, port: int) -> Server:
+    """The system's PostgreSQL, with a password. It runs only as an ordinary user, who cannot reach root's cache."""
+    found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), *filter(None, [shutil.which("initdb")])]
+    if not found:
+        raise RuntimeError("PostgreSQL's initdb is not on the PATH; on Debian, install the package postgresql")
+    programs, password = Path(found[0]).resolve().parent, "postgres-test-secret"
+    (folder / "password").write_text(password)
+    as_user: list[str] = []
+    if os.geteuid() == 0:
+        shutil.chown(folder, "nobody")
+        as_user = ["runuser", "--user", "nobody", "--"]
+    script = (
+        '"$0/initdb" --no-sync --username anylake --auth scram-sha-256 --pwfile password --encoding UTF8 data && '
+        f'exec "$0/postgres" -D data -h {HOST} -p {port} -k "" -F'
+    )
+
+    def check_ready() -> None:
+        if subprocess.run([programs / "pg_isready", "-qh", HOST, "-p", str(port)], check=False).returncode:
+            raise ConnectionError("it is still starting")
+
+    return Server(
+        command=[*as_user, "sh", "-c", script, programs],
+        variables={"ANYLAKE_TEST_POSTGRES": f"postgresql://anylake:{password}@{HOST}:{port}/postgres"},
+        prepare=check_ready,
+    )
+
+
+@server
+def rest(folder: Path, port: int) -> Server:
+    """Iceberg's REST catalog in Java, over its JDBC catalog. Each `warehouse`, a folder, is a catalog of its own."""
+    jars = from_maven(
+        "iceberg-rest-1.10.1",
+        "org.apache.iceberg:iceberg-core:1.10.1",
+        "org.apache.iceberg:iceberg-core:1.10.1:tests",
+        "org.apache.hadoop:hadoop-client-api:3.3.4",
+        "org.apache.hadoop:hadoop-client-runtime:3.3.4",
+        "org.eclipse.jetty:jetty-servlet:11.0.26",
+        "org.xerial:sqlite-jdbc:3.50.3.0",
+    )
+    url = f"http://{HOST}:{port}"
+    return Server(
+        command=java("RestCatalog", jars, port),
+        variables={"ANYLAKE_TEST_REST": url},
+        prepare=lambda: call("GET", f"{url}/v1/config?warehouse={folder}/first"),
+    )
+
+
+@server
+def hive(folder: Path, port: int) -> Server:
+    """Hive Metastore 2.3, from the JARs that come with Spark."""
+    shared = [*CACHE.glob("interop/venv/lib/*/site-packages/pyspark/jars")]
+    jars = shared[0] if shared else next(from_pypi("pyspark==3.5.6").glob("lib/*/site-packages/pyspark/jars"))
+    return Server(
+        command=java("HiveMetastore", jars, port),
+        variables={"ANYLAKE_TEST_HIVE": f"thrift://{HOST}:{port}"},
+    )
+
+
+@server
+def glue(folder: Path, port: int) -> Server:
+    """moto's imitation of AWS Glue."""
+    home = from_pypi("moto[glue]==5.2.7", "flask==3.1.3", "flask-cors==6.0.5")
+    return Server(
+        command=[home / "bin/moto_server", "--host", HOST, "--port", str(port)],
+        variables={"ANYLAKE_TEST_GLUE": f"http://{HOST}:{port}"},
+    )
+
+
+def java(launcher: str, jars: Path, port: int) -> list[str | Path]:
+    source = Path(__file__).resolve().parent / "java" / f"{launcher}.java"
+    return ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{jars}/*", source, str(port)]
+
+
+def from_pypi(*packages: str) -> Path:
+    def install(home: Path) -> None:
+        tool(sys.executable, "-m", "venv", home)
+        tool(home / "bin/pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile", *packages)
+
+    return installed(re.sub(r"\W+", "-", packages[0]), install)
+
+
+def from_maven(name: str, *artifacts: str) -> Path:
+    """A folder with the JARs of `group:artifact:version[:classifier]`, and those that they need."""
+
+    def element(tag: str, content: str) -> str:
+        return f"<{tag}>{content}</{tag}>"
+
+    def coordinates(artifact: str) -> str:
+        return "".join(map(element, ("groupId", "artifactId", "version", "classifier"), artifact.split(":")))
+
+    def install(home: Path) -> None:
+        needs = element("dependencies", "".join(element("dependency", coordinates(each)) for each in artifacts))
+        home.mkdir()
+        (home / "pom.xml").write_text(
+            element("project", element("modelVersion", "4.0.0") + coordinates("a:a:1") + needs)
+        )
+        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
+        tool("mvn", "--batch-mode", "--quiet", "--file", home / "pom.xml", goal, f"-DoutputDirectory={home}")
+
+    return installed(name, install)
 
 
 def installed(name: str, install: Callable[[Path], object]) -> Path:

@@ -60,14 +60,15 @@ class Jvm:
             "spark.sql.warehouse.dir": str(scratch),
         }
         # The settings of the first context stay the defaults of all later ones, so it has no format's.
-        self.format = ""
+        self.settings: Mapping[str, str] = {}
         self.root = SparkSession.builder.config(map={**COMMON, **paths}).getOrCreate()
 
-    def session(self, form: str) -> SparkSession:
-        """A session with no settings or views of an earlier test."""
-        if self.format != form:
+    def session(self, form: str, more: Mapping[str, str] | None = None) -> SparkSession:
+        """A session with no settings or views of an earlier test. `more` are settings for its context."""
+        settings = {**FORMATS[form], **(more or {})}
+        if self.settings != settings:
             self.stop()
-            self.format, self.root = form, SparkSession.builder.config(map={**FORMATS[form]}).getOrCreate()
+            self.settings, self.root = settings, SparkSession.builder.config(map={**settings}).getOrCreate()
         return self.root.newSession()
 
     def stop(self) -> None:

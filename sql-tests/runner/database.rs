@@ -1,6 +1,7 @@
 //! A session as sqllogictest sees it: SQL in, text out.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anylake::Session;
 use anylake::datafusion::arrow::array::RecordBatch;
@@ -9,11 +10,14 @@ use anylake::datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use async_trait::async_trait;
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType};
 
+use crate::catalog;
+
 /// More than one, whatever the machine, so that plans run in parallel and look the same everywhere.
 const THREADS: usize = 4;
 
 pub struct Database {
     session: Session,
+    is_new: AtomicBool,
 }
 
 #[derive(Default)]
@@ -24,12 +28,17 @@ pub struct Answer {
 
 impl Database {
     pub fn open(warehouse: &str) -> io::Result<Self> {
-        let session = Session::builder().warehouse(warehouse).threads(THREADS).build().map_err(io::Error::other)?;
-        Ok(Self { session })
+        let builder = catalog::declare(Session::builder().warehouse(warehouse).threads(THREADS), warehouse);
+        Ok(Self { session: builder.build().map_err(io::Error::other)?, is_new: AtomicBool::new(true) })
     }
 
     /// Runs each statement, and gives the result of the last.
     pub async fn execute(&self, script: &str) -> io::Result<Answer> {
+        if self.is_new.swap(false, Ordering::Relaxed) && catalog::chosen().is_some() {
+            for statement in catalog::ENTER {
+                self.session.sql(statement).await.map_err(io::Error::other)?;
+            }
+        }
         let mut answer = Answer::default();
         for statement in anylake::statements(script) {
             let rows = self.session.execute(&statement).await.map_err(io::Error::other)?;

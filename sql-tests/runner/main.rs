@@ -1,5 +1,6 @@
 //! Runs the sqllogictest files of this folder, and random statements. `README.md` says how to write a file.
 
+mod catalog;
 mod database;
 mod mode;
 mod random;

@@ -9,6 +9,7 @@ use sqllogictest::{
     Control, DefaultColumnType, QueryExpect, Record, RecordOutput, Runner, StatementExpect, parse_file,
 };
 
+use crate::catalog;
 use crate::database::Database;
 use crate::mode::Mode;
 use crate::scratch::{self, Scratch};
@@ -25,6 +26,9 @@ pub async fn run(file: &Path, mode: Option<&Mode>) -> Result<(), Failed> {
     variables.set("scratch", scratch);
     if scratch::store().is_none() {
         runner.add_label(scratch::LOCAL_DISK);
+    }
+    if catalog::chosen().is_some() {
+        runner.add_label(catalog::LABEL);
     }
     if let Some(mode) = mode {
         variables.set("format", mode.format);
