@@ -28,6 +28,9 @@ const ROW_GROUP_BYTES: usize = 128 << 20;
 const ROW_GROUP_BYTES_IN_NEED: usize = 4 << 20;
 /// Fewer values than this are encoded on the calling thread.
 const PARALLEL_VALUES: usize = 1 << 15;
+/// Spark refuses a date before 1582 or a timestamp before 1900 unless the footer has this entry, its only way of
+/// knowing that the calendar is the proleptic Gregorian one, as it is from Spark 3 on.
+const PROLEPTIC_CALENDAR: (&str, &str) = ("org.apache.spark.version", "3.5.0");
 
 pub(crate) struct FileWriter {
     writer: Arc<Writer>,
@@ -170,7 +173,8 @@ impl FileWriter {
 
     pub(super) async fn close(mut self) -> Result<WrittenFile> {
         self.end_row_group().await?;
-        for (key, value) in [self.shape.footer(), self.writer.footer.clone()].concat() {
+        let calendar = vec![(PROLEPTIC_CALENDAR.0.into(), PROLEPTIC_CALENDAR.1.into())];
+        for (key, value) in [self.shape.footer(), self.writer.footer.clone(), calendar].concat() {
             self.parquet.append_key_value_metadata(KeyValue::new(key, value));
         }
         let footer = Footer::new(self.parquet.finish()?, self.parquet.bytes_written() as u64)?;
