@@ -4,8 +4,10 @@ use std::error::Error;
 use std::io::Read;
 use std::sync::Arc;
 
-use anylake_table::{Field, TimeUnit, Type};
-use arrow::datatypes::{DataType, Field as ArrowField, Fields, Schema};
+use anylake_table::{Field, TimeUnit, Type, reshape};
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field as ArrowField, Fields, Schema, SchemaRef};
+use arrow::error::ArrowError;
 use bytes::Bytes;
 use orc_prost::Message;
 use orc_rust::compression::{Compression, Decompressor};
@@ -26,10 +28,18 @@ pub(super) fn decode(content: Bytes, wanted: &[Field], batch_size: usize) -> Res
         let builder =
             ArrowReaderBuilder::try_new(content)?.with_batch_size(batch_size).with_timestamp_precision(precision);
         let types = types(footer, builder.file_metadata().compression())?;
-        let schema = Schema::new(with_ids(builder.schema().fields(), &types, 0));
-        Ok((Arc::new(schema), Box::new(builder.build())))
+        let schema = Arc::new(Schema::new(with_ids(builder.schema().fields(), &types, 0)));
+        Ok((Arc::clone(&schema), Box::new(builder.build().map(move |batch| under_schema(&batch?, &schema)))))
     };
     open().map_err(|error| error.to_string())
+}
+
+/// The ids of nested fields are part of a column's type, so the rows must have them as the schema does.
+fn under_schema(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, ArrowError> {
+    let columns = batch.columns().iter().zip(schema.fields()).map(|(column, field)| {
+        reshape(column, field.data_type()).map_err(|error| ArrowError::SchemaError(error.to_string()))
+    });
+    RecordBatch::try_new(Arc::clone(schema), columns.collect::<Result<_, _>>()?)
 }
 
 /// The file ends with its footer, its postscript, and the postscript's length in one byte.
