@@ -203,7 +203,8 @@ impl Ledger {
         let is_committed = |file: &GroupFile| match file.name.kind {
             // A base file that its write does not list is from an attempt that failed.
             FileKind::Base if self.itemised.contains(&file.name.instant) => !file.writes.is_empty(),
-            FileKind::Log { .. } if !named_by_writer => !file.writes.is_empty(),
+            FileKind::Log { .. } if !file.writes.is_empty() => true,
+            FileKind::Log { .. } if !named_by_writer => false,
             _ => self.visibility.sees(&file.name.instant),
         };
         let committed: Vec<GroupFile> = files.into_iter().filter(is_committed).collect();

@@ -42,9 +42,10 @@ pub(crate) fn describe(snapshot: &HudiSnapshot, slice: &Slice, archived: &Archiv
     let (definition, mode) = (&snapshot.definition, snapshot.definition.config.merge_mode());
     let (config, schema) = (&definition.config, &definition.schema);
     let ordering = definition.ordering().into_iter().filter(|_| mode == Ok(MergeMode::EventTime));
-    let logs = slice.logs.iter().map(|log| match config.has_completion_times() {
-        true => (vec![log.name.instant.clone()], log.recorded_bytes),
-        false => (log.writes.clone(), log.recorded_bytes),
+    // A log's name gives its writer from table version 8 on, but not if the log is older than the table's upgrade.
+    let logs = slice.logs.iter().map(|log| {
+        let named = config.has_completion_times().then_some(&log.name.instant).filter(|_| log.writes.is_empty());
+        (log.writes.iter().chain(named).cloned().collect(), log.recorded_bytes)
     });
     let rules = Rules {
         ordering: ordering.map(|id| schema.name_of(id)).collect(),

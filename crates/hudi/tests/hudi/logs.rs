@@ -131,6 +131,21 @@ async fn a_log_that_completes_after_a_compaction_began_joins_the_new_slice() {
 }
 
 #[tokio::test]
+async fn a_log_from_before_an_upgrade_is_named_after_its_slice() {
+    let (table, _) = table_with(&[VERSION_6]).await;
+    let write = table.begin(Operation::Merge).await.log(&table.files().await[0], &[(1, 6, "new")], &[]).await;
+    write.commit().await.unwrap();
+    let versions = table.versions().await;
+    for time in &versions {
+        let record = table.get(&format!(".hoodie/{time}.deltacommit")).await;
+        table.put(&format!(".hoodie/timeline/{time}_{time}.deltacommit"), record).await;
+    }
+    table.configure("hoodie.table.version=8").await;
+    assert_eq!(table.rows().await, "1 6 new, 2 5 b");
+    assert_eq!(table.read(At::Version(versions[0])).await.unwrap(), "1 5 a, 2 5 b");
+}
+
+#[tokio::test]
 async fn a_group_may_have_only_logs() {
     let (table, _) = table_with(&[]).await;
     commit_log(&table, "logged-0", [T1, T2], &[row(T1, 3, 1, "c"), row(T1, 4, 1, "d"), delete(T1, 4, 1)]).await;
