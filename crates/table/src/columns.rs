@@ -17,13 +17,15 @@ pub struct ColumnMapping {
     pub by_id: bool,
     /// The names under which each field may be stored. Case matters only where it tells two fields apart.
     pub names: BTreeMap<FieldId, Vec<String>>,
+    /// Whether a stored float becomes a double or a string by way of Java's text for it, so that `1.1` stays `1.1`.
+    pub floats_by_text: bool,
 }
 
 impl ColumnMapping {
     /// Finds each of `fields`, and each field inside them, under its stored name.
     pub fn by_name<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Self {
         let names = fields.into_iter().flat_map(Field::walk).map(|field| (field.id, vec![field.stored_name().into()]));
-        Self { by_id: false, names: names.collect() }
+        Self { names: names.collect(), ..Self::default() }
     }
 
     /// The position of field `id` among `stored`, which are the columns of a file or the fields of one of its structs.

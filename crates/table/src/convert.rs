@@ -10,7 +10,7 @@ use arrow::compute::{CastOptions, cast_with_options, is_null, nullif};
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema as ArrowSchema, SchemaRef, TimeUnit};
 use itertools::Itertools;
 
-use crate::{ColumnMapping, Field, Result, Type, Value, invalid, unsupported};
+use crate::{ColumnMapping, Field, Result, Type, Value, invalid, print_floats, unsupported};
 
 /// Where a field's values come from, within a file or one of its structs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -54,6 +54,8 @@ pub enum Conversion {
     Cast(DataType),
     /// The same numbers under another type.
     Relabel(DataType),
+    /// A cast of the text that Java prints for a float.
+    Printed(DataType),
     Struct(Fields, Vec<Source>),
     List(FieldRef, Box<Conversion>),
     Map(FieldRef, Box<Conversion>),
@@ -94,6 +96,11 @@ impl Conversion {
             (_, DataType::Timestamp(TimeUnit::Microsecond, _), DataType::Timestamp(TimeUnit::Millisecond, _)) => {
                 Self::Relabel(target.clone())
             }
+            (Type::Double, DataType::Float32, _) | (Type::String, DataType::Float32 | DataType::Float64, _)
+                if mapping.floats_by_text =>
+            {
+                Self::Printed(target.clone())
+            }
             _ => Self::Cast(target.clone()),
         })
     }
@@ -133,7 +140,7 @@ impl Conversion {
     /// The type that comes out.
     pub fn data_type(&self) -> DataType {
         match self {
-            Self::Cast(target) | Self::Relabel(target) => target.clone(),
+            Self::Cast(target) | Self::Relabel(target) | Self::Printed(target) => target.clone(),
             Self::Struct(fields, _) => DataType::Struct(fields.clone()),
             Self::List(element, _) => DataType::List(element.clone()),
             Self::Map(entries, _) => DataType::Map(entries.clone(), false),
@@ -144,6 +151,7 @@ impl Conversion {
         Ok(match self {
             Self::Cast(target) => cast(array, target)?,
             Self::Relabel(target) => relabel(array, target.clone())?,
+            Self::Printed(target) => cast(&(Arc::new(print_floats(array)) as ArrayRef), target)?,
             Self::Struct(fields, sources) => {
                 let stored = array.as_struct();
                 let read = |source: &Source| match (source, source.read(stored.columns(), stored.len())?) {

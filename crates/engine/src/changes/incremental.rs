@@ -13,7 +13,8 @@ use crate::scan::{ScanOptions, TableScan};
 use crate::{Result, Session};
 
 /// `hudi_table_changes(table, 'latest_state', 'earliest' | start [, end])`. Both ends are included, and are compared
-/// with the instants at which commits completed.
+/// with the instants at which commits completed. Table version 6 does not record those, so there, as in Spark, they are
+/// compared with the instants at which commits began, and the start is left out.
 pub(crate) async fn hudi_table_changes(
     session: &Session,
     binder: &mut Binder<'_>,
@@ -38,11 +39,15 @@ pub(crate) async fn hudi_table_changes(
     let start = (texts[1] != "earliest").then(|| instant(&texts[1])).transpose()?;
     let end = texts.get(2).map(|text| instant(text)).transpose()?;
 
-    let completed =
-        |commit: &Commit| format!("{:0<17}", commit.completed.clone().unwrap_or(commit.version.to_string()));
+    let newest = binder.snapshot(&table).await?;
+    let by_beginning = newest.metadata().properties.get("hoodie.table.version").is_some_and(|version| version == "6");
+    let time = |commit: &Commit| {
+        format!("{:0<17}", commit.completed.clone().filter(|_| !by_beginning).unwrap_or(commit.version.to_string()))
+    };
+    let is_from = |time: String, start: &String| if by_beginning { time > *start } else { time >= *start };
     let mut commits = table.table.history(None).await?;
-    commits.retain(|commit| start.as_ref().is_none_or(|start| completed(commit) >= *start));
-    commits.retain(|commit| end.as_ref().is_none_or(|end| completed(commit) <= *end));
+    commits.retain(|commit| start.as_ref().is_none_or(|start| is_from(time(commit), start)));
+    commits.retain(|commit| end.as_ref().is_none_or(|end| time(commit) <= *end));
     let table = NamedTable { at: commits.first().map_or(At::Latest, |newest| At::Version(newest.version)), ..table };
     let snapshot = binder.snapshot(&table).await?;
 

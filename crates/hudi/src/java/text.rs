@@ -1,11 +1,10 @@
 //! Values as Java prints them. Record keys and folder names must match Spark's to the letter.
 
 use std::cmp::Ordering;
-use std::fmt::{Display, LowerExp};
 
-use anylake_table::{Result, Type, reshape};
+use anylake_table::{Result, Type, print_floats, reshape};
 use arrow::array::{ArrayRef, AsArray, StringArray};
-use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type};
+use arrow::datatypes::{DataType, Decimal128Type};
 
 /// Whether [`print`] gives what Spark does for values of this type.
 pub(crate) fn is_printable(ty: &Type) -> bool {
@@ -16,8 +15,7 @@ pub(crate) fn is_printable(ty: &Type) -> bool {
 /// Prints a column. A timestamp is the number that Avro stores.
 pub(crate) fn print(column: &ArrayRef) -> Result<StringArray> {
     Ok(match column.data_type() {
-        DataType::Float32 => column.as_primitive::<Float32Type>().iter().map(|value| value.map(float)).collect(),
-        DataType::Float64 => column.as_primitive::<Float64Type>().iter().map(|value| value.map(float)).collect(),
+        DataType::Float32 | DataType::Float64 => print_floats(column),
         DataType::Decimal128(_, scale) => {
             let values = column.as_primitive::<Decimal128Type>().iter();
             values.map(|digits| Some(big_decimal(digits?, *scale as usize))).collect()
@@ -25,16 +23,6 @@ pub(crate) fn print(column: &ArrayRef) -> Result<StringArray> {
         DataType::Timestamp(..) => print(&reshape(column, &DataType::Int64)?)?,
         _ => reshape(column, &DataType::Utf8)?.as_string().clone(),
     })
-}
-
-fn float<F: Copy + Display + LowerExp + Into<f64>>(value: F) -> String {
-    let with_fraction = |digits: &str| if digits.contains('.') { digits.to_string() } else { format!("{digits}.0") };
-    let size = value.into().abs();
-    match format!("{value:e}").split_once('e') {
-        None => value.to_string().replace("inf", "Infinity"),
-        Some(_) if size == 0.0 || (1e-3..1e7).contains(&size) => with_fraction(&value.to_string()),
-        Some((digits, exponent)) => format!("{}E{exponent}", with_fraction(digits)),
-    }
 }
 
 fn big_decimal(unscaled: i128, scale: usize) -> String {
@@ -58,13 +46,6 @@ pub(crate) fn compare(a: &str, b: &str) -> Ordering {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn prints_floats_as_java_does() {
-        let printed = [1.0, -0.0, 0.001, 0.0001, 1e7, 1234.5, f64::NAN, f64::NEG_INFINITY].map(float);
-        assert_eq!(printed, ["1.0", "-0.0", "0.001", "1.0E-4", "1.0E7", "1234.5", "NaN", "-Infinity"]);
-        assert_eq!(float(0.1_f32), "0.1");
-    }
 
     #[test]
     fn prints_decimals_as_java_does() {

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use anylake_storage::Storage;
-use anylake_table::{
-    ColumnMapping, Error, Field, LogMerge, Logs, Result, RowConverter, Schema, Value, reshape, unsupported,
-};
+use anylake_table::{Error, Field, LogMerge, Logs, Result, RowConverter, Schema, Value, reshape, unsupported};
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray, UInt32Array, new_null_array};
 use arrow::compute::{interleave, take};
 use arrow::datatypes::{DataType, Fields, SchemaRef};
@@ -18,7 +16,7 @@ use super::rules::Rules;
 use super::{deletes, records};
 use crate::definition::find_field;
 use crate::keys::column;
-use crate::schema::{IS_DELETED, OPERATION, record_key_field};
+use crate::schema::{IS_DELETED, OPERATION, column_mapping, record_key_field};
 
 const ROWS_PER_BATCH: usize = 8192;
 
@@ -83,7 +81,7 @@ impl KeyedMerge {
 
     fn add_records(&mut self, block: &Block, zone: &str) -> Result<()> {
         let fields = &self.fields.fields;
-        let mapping = self.rules.earlier_mapping(block).cloned().unwrap_or_else(|| ColumnMapping::by_name(fields));
+        let mapping = self.rules.earlier_mapping(block).cloned().unwrap_or_else(|| column_mapping(fields));
         let stored = records::decode(block, |stored: &Fields| {
             let wanted = fields.iter().filter_map(|field| mapping.locate(stored, field.id));
             wanted.chain(stored.find(OPERATION).map(|(index, _)| index)).sorted().dedup().collect()

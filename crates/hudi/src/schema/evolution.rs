@@ -10,7 +10,7 @@ use anylake_storage::Location;
 use anylake_table::{ColumnMapping, Error, Field, FieldChange, FieldId, Result, Schema, TimeUnit, Type, invalid};
 use serde_json::{Value as Json, json};
 
-use super::{meta_columns, with_meta_columns};
+use super::{column_mapping, meta_columns, with_meta_columns};
 use crate::table::HudiTable;
 use crate::timeline::{Entry, Instant, Timeline, container};
 
@@ -65,7 +65,7 @@ impl SchemaHistory {
     pub fn mappings(&self, era: i64, schema: &Schema) -> BTreeMap<i64, ColumnMapping> {
         let earlier = self.0.range(..era).filter_map(|(era, _)| Some((*era, self.outline(*era)?)));
         let all = earlier.chain([(era, schema.fields.clone())]);
-        all.map(|(era, fields)| (era, ColumnMapping::by_name(&with_meta_columns(&fields)))).collect()
+        all.map(|(era, fields)| (era, column_mapping(&with_meta_columns(&fields)))).collect()
     }
 
     /// Records that the table has `schema` from `era` on.

@@ -4,7 +4,7 @@ pub(crate) mod avro;
 pub(crate) mod evolution;
 pub(crate) mod wall_clocks;
 
-use anylake_table::{Carry, Field, FieldId, SystemColumn, Type};
+use anylake_table::{Carry, ColumnMapping, Field, FieldId, SystemColumn, Type};
 
 const META_COLUMNS: [(&str, Carry); 5] = [
     ("_hoodie_commit_time", Carry::UntilUpdated),
@@ -36,6 +36,11 @@ pub(crate) fn record_key_field() -> Field {
 /// The meta columns and then `fields`: the columns of a file.
 pub(crate) fn with_meta_columns(fields: &[Field]) -> Vec<Field> {
     meta_columns().into_iter().map(|column| column.field).chain(fields.iter().cloned()).collect()
+}
+
+/// Finds `fields` by name, and converts those whose type has changed as Spark does.
+pub(crate) fn column_mapping(fields: &[Field]) -> ColumnMapping {
+    ColumnMapping { floats_by_text: true, ..ColumnMapping::by_name(fields) }
 }
 
 pub(crate) fn is_meta_column(name: &str) -> bool {
