@@ -37,6 +37,10 @@ def literal(value: pa.Scalar) -> str:
     kind = value.type
     if pa.types.is_binary(kind) or pa.types.is_fixed_size_binary(kind):
         return f"X'{value.as_py().hex()}'"
+    if pa.types.is_floating(kind):
+        return f"CAST('{value.as_py()}' AS {'FLOAT' if pa.types.is_float32(kind) else 'DOUBLE'})"
+    if pa.types.is_decimal(kind):
+        return f"{value.as_py():f}BD"
     # A string takes the type of the column that it is compared with.
     text: str = str(value.as_py()) if isinstance(kind, pa.UuidType) else value.cast(pa.string()).as_py()
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
@@ -59,44 +63,48 @@ def filters(name: str, values: pa.Array) -> list[str]:
     ]
 
 
-def same_rows(one: pa.Table, other: pa.Table) -> bool:
-    def spelled(table: pa.Table) -> list[str]:
-        return sorted(map(repr, zip(*(map(text, column) for column in table.columns), strict=True)))
+def same_values(one: pa.ChunkedArray, other: pa.ChunkedArray) -> bool:
+    """In any order."""
+    return bool(one.equals(other)) or sorted(map(spelling, one)) == sorted(map(spelling, other))
 
-    def text(value: pa.Scalar) -> str:
-        return repr(value.value if pa.types.is_temporal(value.type) and value.is_valid else value.as_py())
 
-    return bool(one.equals(other)) or spelled(one) == spelled(other)
+def spelling(value: pa.Scalar) -> str:
+    return repr(value.value if pa.types.is_temporal(value.type) and value.is_valid else value.as_py())
+
+
+def compare(lake: Anylake, source: str) -> tuple[int, list[str]]:
+    """The number of filters tried on a table, and what went wrong. Rows are told apart by their first column."""
+    [table] = lake.tables(f"SELECT * FROM {source}")
+    columns = [leaf for name in table.column_names for leaf in leaves(quoted(name), table[name].combine_chunks())]
+    conditions = [condition for column in columns for condition in filters(*column)]
+    key = quoted(table.column_names[0])
+    # Most of the time goes on planning, so each side is one query.
+    scans = (f"SELECT {key} AS k, {n} AS n FROM {source} WHERE {condition}" for n, condition in enumerate(conditions))
+    verdicts = (f"{condition} AS c{n}" for n, condition in enumerate(conditions))
+    pruned, *_, whole = lake.tables(
+        f"{' UNION ALL '.join(scans)};"
+        f"SET anylake.pruning = false; SELECT {key} AS k, {', '.join(verdicts)} FROM {source}"
+    )
+    problems = []
+    for n, condition in enumerate(conditions):
+        found, wanted = pruned["k"].filter(pc.equal(pruned["n"], n)), whole["k"].filter(whole[f"c{n}"])
+        # The values come from the data, so only two of the filters may find nothing.
+        if not same_values(found, wanted) or not (len(wanted) or " < " in condition or condition.endswith("IS NULL")):
+            problems.append(f"WHERE {condition}: {len(found)} rows with pruning, {len(wanted)} without")
+    return len(conditions), problems
 
 
 def check(corpus: Path, case: dict[str, Any]) -> tuple[int, list[str]]:
-    """The number of filters tried, and what went wrong."""
     with tempfile.TemporaryDirectory() as folder:
         with tarfile.open(corpus / case["table"]) as archive:
             archive.extractall(folder, filter="data")
-        version = case["version"]
-        select = f"SELECT * FROM {case['format']}.`{Path(folder) / case['path']}`"
+        source, version = f"{case['format']}.`{Path(folder) / case['path']}`", case["version"]
         if version is not None:
-            select += f" VERSION AS OF {version if str(version).isdigit() else repr(version)}"
-        # With one thread, rows mostly come in the same order, which makes them cheap to compare.
-        lake = Anylake(Path(folder) / "warehouse", ("--threads", "1"))
+            source += f" VERSION AS OF {version if str(version).isdigit() else repr(version)}"
         try:
-            [table] = lake.tables(select)
-            columns = [
-                leaf for name in table.column_names for leaf in leaves(quoted(name), table[name].combine_chunks())
-            ]
-            conditions = [condition for column in columns for condition in filters(*column)]
-            queries = "".join(f"{select} WHERE {condition};" for condition in conditions)
-            results = lake.tables(f"{queries} SET anylake.pruning = false; {queries}")
+            return compare(Anylake(Path(folder) / "warehouse", ("--threads", "1")), source)
         except Refused as refusal:
-            return 0, [str(refusal)]
-    count = len(conditions)
-    return count, [
-        f"WHERE {condition}: {pruned.num_rows} rows with pruning, {whole.num_rows} without"
-        for condition, pruned, whole in zip(conditions, results[:count], results[-count:], strict=True)
-        # The values come from the data, so only these two filters may find nothing.
-        if not same_rows(pruned, whole) or not (whole.num_rows or " < " in condition or condition.endswith("IS NULL"))
-    ]
+            return 0, [str(refusal)[:500]]
 
 
 def main() -> int:

@@ -1,7 +1,7 @@
 """Runs SQL in a real Spark, on the tables of a warehouse that anylake shares."""
 
-import itertools
 import os
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,13 +18,17 @@ COMMON = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.memory": "3g",
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
-    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Xms1g -Duser.timezone=UTC",
+    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Xms1g -Duser.timezone=UTC"
+    " -Djol.skipHotspotSAAttach=true -Djol.skipDynamicAttach=true",
     "spark.log.level": "ERROR",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.default.parallelism": "1",
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.adaptive.enabled": "false",
+    "spark.sql.ui.explainMode": "simple",
+    "spark.sql.codegen.cache.maxEntries": "5000",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.session.timeZone": "UTC",
 }
@@ -35,6 +39,7 @@ FORMATS = {
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
         "spark.databricks.delta.snapshotPartitions": "1",
+        "spark.databricks.delta.merge.materializeSource": "none",
     },
     "hudi": {
         "spark.sql.extensions": "org.apache.spark.sql.hudi.HoodieSparkSessionExtension",
@@ -46,8 +51,6 @@ FORMATS = {
         "hoodie.write.markers.type": "DIRECT",
     },
 }
-
-NUMBERS = itertools.count()
 
 
 class Jvm:
@@ -97,19 +100,30 @@ class Spark:
         """Finds the tables anew, since Spark's own catalog remembers their columns and files."""
         if self.format == "iceberg":
             return
-        database, namespace = f"lake{next(NUMBERS)}", self.warehouse / "default"
-        self.run(f"CREATE DATABASE {database} LOCATION '{namespace}'")
-        self.run(f"USE {database}")
-        for table in namespace.iterdir():
+        for _, name, _ in self.run("SHOW TABLES"):
+            self.run(f"DROP TABLE {name}")
+        for table in self.warehouse.glob("default/*"):
             self.run(f"CREATE TABLE {table.name} USING {self.format} LOCATION '{table}'")
 
     def run(self, sql: str) -> list[Row]:
+        if self.format != "iceberg" and (created := re.match(r"CREATE TABLE (\w+) \(", sql)):
+            # With a location, the files outlive the DROP TABLE of `refresh`.
+            sql += f" LOCATION '{self.warehouse / 'default' / created[1]}'"
         return rows(self.session.sql(sql))
+
+    def table(self, name: str, version: int | str | None = None, options: Mapping[str, str] | None = None) -> DataFrame:
+        """Reads a table by its path, so nothing is remembered. Hudi's own columns are left out."""
+        reader = self.session.read.format(self.format).options(**(options or {}))
+        if version is not None:
+            reader = reader.option("as.of.instant" if self.format == "hudi" else "versionAsOf", str(version))
+        frame = reader.load(str(self.warehouse / "default" / name))
+        return frame.drop(*(column for column in frame.columns if column.startswith("_hoodie_")))
 
 
 def rows(frame: DataFrame) -> list[Row]:
     """The values are those that `lake.rows` gives."""
-    return [tuple(plain(row, frame.schema).values()) for row in frame.collect()]
+    kinds = [field.dataType for field in frame.schema]
+    return [tuple(map(plain, row, kinds)) for row in frame.collect()]
 
 
 def plain(value: Any, kind: types.DataType) -> Any:
