@@ -62,7 +62,14 @@ impl Expiry {
         if let Some(file) = &state.file
             && let Some(rival) = find_rival(state.storage(), root, file).await?
         {
-            tracing::warn!("another table shares {root}, as {rival} shows, so no file there counts as an orphan");
+            tracing::warn!(
+                "another table shares {root}, as {} shows, so no file there counts as an orphan",
+                rival.location
+            );
+            // A fork may still need any file that the two had in common.
+            if rival.metadata.table_uuid == state.metadata.table_uuid {
+                expired.clear();
+            }
             is_shared = true;
         }
         Ok(Self { state, snapshots, refs, expired, owned, oldest_logged, is_shared })

@@ -74,7 +74,9 @@ impl MetadataFile {
             invalid!("cannot purge {root}: 'gc.enabled' is false, so other tables may share its files");
         }
         match find_rival(storage, &root, self).await? {
-            Some(rival) => invalid!("cannot purge {root}: another table shares the folder, as {rival} shows"),
+            Some(rival) => {
+                invalid!("cannot purge {root}: another table shares the folder, as {} shows", rival.location)
+            }
             None => Ok(()),
         }
     }

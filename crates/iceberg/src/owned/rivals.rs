@@ -16,7 +16,11 @@ use crate::pointer::MetadataFile;
 const CONCURRENT_READS: usize = 8;
 
 /// A metadata file in the folder `root` that belongs to another table than `ours` does, or to a fork of it.
-pub(crate) async fn find_rival(storage: &Storage, root: &Location, ours: &MetadataFile) -> Result<Option<Location>> {
+pub(crate) async fn find_rival(
+    storage: &Storage,
+    root: &Location,
+    ours: &MetadataFile,
+) -> Result<Option<MetadataFile>> {
     let log = &ours.metadata.metadata_log;
     let logged: HashSet<_> = log.iter().filter_map(|previous| previous.metadata_file.rsplit('/').next()).collect();
     let logged_since = log.first().map_or(ours.metadata.last_updated_ms, |previous| previous.timestamp_ms);
@@ -37,10 +41,10 @@ pub(crate) async fn find_rival(storage: &Storage, root: &Location, ours: &Metada
     let judged = stream::iter(strangers).map(|(file, has_other_owner)| async move {
         let theirs = match MetadataFile::read(storage, &file).await {
             Err(Error::Storage(anylake_storage::Error::NotFound(_)) | Error::Corrupt { .. }) => return Ok(None),
-            read => read?.metadata,
+            read => read?,
         };
-        let is_fork = has_other_owner && theirs.last_updated_ms > logged_since;
-        Ok::<_, Error>((is_fork || theirs.table_uuid != ours.metadata.table_uuid).then_some(file))
+        let is_fork = has_other_owner && theirs.metadata.last_updated_ms > logged_since;
+        Ok::<_, Error>((is_fork || theirs.metadata.table_uuid != ours.metadata.table_uuid).then_some(theirs))
     });
     let mut judged = judged.buffered(CONCURRENT_READS);
     while let Some(verdict) = judged.try_next().await? {
