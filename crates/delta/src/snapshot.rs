@@ -84,6 +84,25 @@ impl Snapshot for DeltaSnapshot {
         self.definition.settings().interval(FILE_RETENTION)
     }
 
+    async fn metadata_files(&self) -> Result<Vec<Location>> {
+        let segment = self.log().segment(Some(self.state.version)).await?;
+        let files = segment.checkpoint.into_iter().chain(segment.commits.into_iter().map(|(_, file)| file));
+        Ok(files.map(|file| file.location).chain(self.state.sidecars.iter().cloned()).collect())
+    }
+
+    fn file_kind(&self, file: &Location) -> Option<&'static str> {
+        let name = file.name();
+        Some(match file.relative_to(&self.log().folder()) {
+            _ if name.ends_with(".crc") => return None,
+            Some("_last_checkpoint") => "version hint",
+            Some(path) if path.starts_with("_sidecars/") || name.contains(".checkpoint.") => "checkpoint",
+            Some(_) if name.starts_with(|c: char| c.is_ascii_digit()) => "log entry",
+            _ if name.starts_with("deletion_vector_") => "deletion vectors",
+            _ if file.relative_to(&self.log().root.join("_change_data")).is_some() => "changes",
+            _ => return None,
+        })
+    }
+
     async fn begin(&self, intent: Intent) -> Result<Box<dyn Transaction>> {
         Ok(Box::new(DeltaTransaction::change(self.clone(), intent)?))
     }

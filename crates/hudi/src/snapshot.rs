@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use anylake_storage::Location;
 use anylake_table::{
     ColumnMapping, DataFile, Error, Field, FieldId, FileFormat, FileRequest, FileStream, Intent, Metadata, Native,
     Partition, Result, Schema, Snapshot, Supplied, Transaction, Type,
@@ -15,6 +16,7 @@ use tokio::sync::OnceCell;
 
 use crate::config::{Config, DEFAULT_FILE_SIZE, key};
 use crate::definition::Definition;
+use crate::file_name::{FileKind, FileName, PARTITION_METADATA};
 use crate::schema::evolution::{self, SchemaHistory};
 use crate::schema::{avro, is_meta_column, wall_clocks};
 use crate::slices::{Ledger, Slice};
@@ -172,6 +174,26 @@ impl Snapshot for HudiSnapshot {
             .try_chunks(FILES_PER_BATCH)
             .map_err(|failure| failure.1)
             .boxed()
+    }
+
+    async fn metadata_files(&self) -> Result<Vec<Location>> {
+        let writes = self.timeline.writes[..self.count].iter().filter_map(|write| write.location().cloned());
+        Ok(writes.chain([Config::location(&self.timeline.table)]).collect())
+    }
+
+    fn file_kind(&self, file: &Location) -> Option<&'static str> {
+        let Timeline { table, config, .. } = &*self.timeline;
+        Some(match FileName::parse(file.name()).map(|name| name.kind) {
+            _ if file.name().ends_with(".crc") => return None,
+            _ if *file == Config::location(table) => "table metadata",
+            _ if file.parent() == config.timeline_folder(table) => "instant",
+            _ if file.relative_to(&config.archive_folder(table)).is_some() => "archive",
+            _ if file.relative_to(&table.meta("")).is_some() => "table metadata",
+            _ if file.name().starts_with(PARTITION_METADATA) => "partition marker",
+            Some(FileKind::Log { .. }) => "log",
+            Some(FileKind::Changes) => "changes",
+            Some(FileKind::Base) | None => return None,
+        })
     }
 
     fn target_file_size(&self) -> u64 {

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use anylake_storage::Location;
 use anylake_table::{At, FileRequest, FileStream, Intent, Metadata, Result, Snapshot, Transaction, invalid};
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::{StreamExt, TryFutureExt};
 use tokio::sync::OnceCell;
 
+use crate::hadoop::VERSION_HINT;
 use crate::manifest::ManifestFile;
 use crate::metadata::{MAIN, RefType, SnapshotRecord};
 use crate::properties::DEFAULT_FILE_SIZE;
@@ -77,6 +79,28 @@ impl Snapshot for IcebergSnapshot {
 
     fn retention(&self) -> Result<Option<i64>> {
         Ok(self.state.settings().max_snapshot_age()?.map(|age| age.max(ORPHAN_GRACE)))
+    }
+
+    async fn metadata_files(&self) -> Result<Vec<Location>> {
+        let list = self.record.iter().filter_map(|record| record.manifest_list.as_ref());
+        let recorded = list.chain(self.manifests().await?.iter().map(|manifest| &manifest.path));
+        let current = self.state.file.iter().map(|file| Ok(file.location.clone()));
+        current.chain(recorded.map(|path| self.state.paths.resolve(path))).collect()
+    }
+
+    fn file_kind(&self, file: &Location) -> Option<&'static str> {
+        let (name, is_metadata) = (file.name(), file.parent() == self.state.metadata_folder());
+        Some(match name.rsplit('.').next()? {
+            "crc" => return None,
+            _ if name == VERSION_HINT => "version hint",
+            _ if name.contains(".metadata.json") => "table metadata",
+            "avro" if is_metadata && name.starts_with("snap-") => "manifest list",
+            "avro" if is_metadata => "manifest",
+            _ if is_metadata && name.contains("stats") => "statistics",
+            "puffin" => "deletion vectors",
+            _ if name.contains("-deletes.") => "deletes",
+            _ => return None,
+        })
     }
 
     async fn metadata_table(&self, name: &str) -> Result<Option<RecordBatch>> {

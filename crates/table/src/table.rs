@@ -160,6 +160,16 @@ pub trait Snapshot: Any + Debug + Send + Sync {
         Ok(None)
     }
 
+    /// The metadata files that are read to load this version and to list its files.
+    async fn metadata_files(&self) -> Result<Vec<Location>> {
+        Ok(Vec::new())
+    }
+
+    /// The format's word for a file of the table, judged by its path, unless it is a data file or none of the format's.
+    fn file_kind(&self, _file: &Location) -> Option<&'static str> {
+        None
+    }
+
     /// A metadata table that only this format has, such as Iceberg's `refs`.
     async fn metadata_table(&self, _name: &str) -> Result<Option<RecordBatch>> {
         Ok(None)

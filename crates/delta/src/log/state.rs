@@ -27,7 +27,7 @@ pub struct State {
     /// Newest first. They are kept in memory: checkpoints bound their number, and every scan needs them again.
     pub(super) json: Vec<JsonFile>,
     pub(super) parquet: Vec<ParquetFile>,
-    pub(super) sidecars: Vec<Location>,
+    pub sidecars: Vec<Location>,
 }
 
 impl Log {
