@@ -1,7 +1,8 @@
 //! A SQL engine for Iceberg, Delta Lake and Hudi tables, built on DataFusion.
 //!
 //! Start at [`Session`], which runs SQL. To query a table from a DataFusion `SessionContext` of your own, use
-//! [`open_table`]. Everything runs on the caller's Tokio runtime, and nothing here prints or reads a terminal.
+//! [`open_table`] or [`Session::catalog`]. Everything runs on the caller's Tokio runtime. Nothing here prints or reads a
+//! terminal: warnings go to `tracing`.
 //!
 //! ```
 //! # #[tokio::main]
@@ -16,18 +17,20 @@
 #![warn(missing_docs)]
 
 mod config;
+mod data;
 mod error;
+mod progress;
 mod rows;
 mod script;
 mod session;
+mod write;
 
+pub use data::Data;
 /// The DataFusion, and through it the Arrow, whose types appear in this API.
 pub use datafusion;
 pub use error::{Error, ErrorKind, Result};
+pub use progress::Progress;
 pub use rows::Rows;
 pub use script::{Statement, is_complete, statements};
 pub use session::{Session, SessionBuilder, open_table};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/embedding.md")]
-struct EmbeddingGuide;
+pub use write::Write;

@@ -9,11 +9,12 @@ use anylake_metastore::{Declaration, SharedCatalog};
 use anylake_sql::Position;
 use anylake_storage::Location;
 use anylake_table::{Format, RealWorld, invalid};
-use datafusion::catalog::TableProvider;
+use datafusion::catalog::{CatalogProvider, TableProvider};
+use datafusion::common::ParamValues;
 use datafusion::object_store::ObjectStore;
 
 use crate::config::{self, Config};
-use crate::{Error, Result, Rows, Statement};
+use crate::{Data, Error, Progress, Result, Rows, Statement, Write};
 
 /// The first is the default for new tables.
 fn formats() -> Vec<Arc<dyn Format>> {
@@ -24,7 +25,7 @@ fn formats() -> Vec<Arc<dyn Format>> {
 ///
 /// A session holds its current namespace, settings and temporary views. A clone shares them.
 #[derive(Clone, Debug)]
-pub struct Session(anylake_engine::Session);
+pub struct Session(pub(crate) anylake_engine::Session);
 
 impl Session {
     /// Begins to describe a session. Every option has a default.
@@ -50,6 +51,32 @@ impl Session {
         self.0.sql(statement.text).await.map(Rows).map_err(|error| Error::in_statement(error, statement))
     }
 
+    /// The same session, in whose statements the parameters have these values: a `Vec` of `ScalarValue`s for `?` or
+    /// `$1`, or of pairs with names for `:name`.
+    ///
+    /// A parameter stands wherever an expression can, except in a definition, which would be stored without its value.
+    #[must_use]
+    pub fn with_parameters(&self, values: impl Into<ParamValues>) -> Self {
+        Self(self.0.with_parameters(values.into()))
+    }
+
+    /// The same session, in whose statements `name` stands for `data`: the source of a `MERGE`, say, or of a
+    /// `CREATE TABLE .. AS SELECT`. It hides a table of that name, and views do not see it.
+    pub fn with_data(&self, name: &str, data: impl Into<Data>) -> Result<Self> {
+        Ok(Self(self.0.with_rows(name, data.into().into_frame()?)))
+    }
+
+    /// The same session, whose statements report to `progress`.
+    #[must_use]
+    pub fn with_progress(&self, progress: &Progress) -> Self {
+        Self(self.0.with_progress(progress.0.clone()))
+    }
+
+    /// Begins to describe a write of the application's own rows to the table with this SQL name.
+    pub fn write(&self, table: &str) -> Write {
+        Write::new(self.clone(), table)
+    }
+
     /// The namespace in which unqualified names are looked up, which `USE` changes.
     pub fn namespace(&self) -> String {
         self.0.namespace_name()
@@ -60,6 +87,14 @@ impl Session {
     /// The provider reads that one version, and does not write.
     pub async fn table(&self, name: &str) -> Result<Arc<dyn TableProvider>> {
         self.0.table(name).await.map_err(Error::new)
+    }
+
+    /// The tables and views of a catalog, to register in a `SessionContext` of your own. The built-in one is `lake`.
+    ///
+    /// Each query reads the versions that are current then, of tables that were created later too. Only the lists of
+    /// names, as in `information_schema`, stay as they were at this call. The provider does not write.
+    pub async fn catalog(&self, name: &str) -> Result<Arc<dyn CatalogProvider>> {
+        self.0.catalog(name).await.map_err(Error::new)
     }
 }
 

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use anylake::datafusion::arrow::array::{ArrayRef, DictionaryArray, Int64Array, RecordBatch, UInt32Array};
+use anylake::datafusion::arrow::datatypes::Int8Type;
 use anylake::datafusion::arrow::util::display::array_value_to_string;
+use anylake::datafusion::common::ScalarValue;
 use anylake::datafusion::object_store::memory::InMemory;
-use anylake::{Error, ErrorKind, Result, Session, SessionBuilder};
+use anylake::datafusion::prelude::SessionContext;
+use anylake::{Error, ErrorKind, Progress, Result, Session, SessionBuilder};
 use tempfile::TempDir;
 
 fn warehouse() -> (TempDir, SessionBuilder) {
@@ -154,4 +158,105 @@ fn a_store_of_the_application_serves_a_whole_bucket() {
         let error = Session::builder().object_store(url, Arc::new(InMemory::new())).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Invalid);
     }
+}
+
+fn batch(columns: Vec<(&str, ArrayRef)>) -> RecordBatch {
+    RecordBatch::try_from_iter(columns).expect("the columns are of one length")
+}
+
+fn ids(values: &[i64]) -> RecordBatch {
+    batch(vec![("ID", Arc::new(Int64Array::from(values.to_vec())))])
+}
+
+#[tokio::test]
+async fn parameters_are_values_and_never_sql() {
+    let (_folder, builder) = warehouse();
+    let session = builder.build().unwrap();
+    let listed = session.with_parameters(vec![ScalarValue::from(2_u8), "x'; DROP TABLE t; --".into()]);
+    let named = session.with_parameters(vec![("n", ScalarValue::from(5)), ("none", ScalarValue::Null)]);
+    for (session, script, expected) in [
+        (&listed, "CREATE TABLE t AS SELECT ? + 1 AS n, ? AS s; SELECT s FROM t WHERE n = 3", "x'; DROP TABLE t; --"),
+        (&listed, "INSERT INTO t VALUES (?, ?); UPDATE t SET n = n * $1 WHERE s = $2; SELECT sum(n) FROM t", "10"),
+        (&listed, "SELECT count(*) FROM (SELECT * FROM range(9) LIMIT ?)", "2"),
+        (&named, "DELETE FROM t WHERE n > :n; SELECT coalesce(:none, max(n)) FROM t", "4"),
+    ] {
+        assert_eq!(run(session, script).await.unwrap(), expected, "{script}");
+    }
+    for (session, script) in [
+        (&session, "SELECT ?"),
+        (&listed, "SELECT $3"),
+        (&named, "SELECT :other"),
+        (&listed, "CREATE VIEW v AS SELECT $1 AS n"),
+        (&listed, "CREATE TABLE u (n INT DEFAULT $1) TBLPROPERTIES ('format-version' = 3)"),
+    ] {
+        assert!(failure(session, script).await.to_string().contains("has no value"), "{script}");
+    }
+}
+
+#[tokio::test]
+async fn batches_and_frames_are_written_by_name_in_one_commit() {
+    for format in ["iceberg", "delta", "hudi"] {
+        let (_folder, builder) = warehouse();
+        let session = builder.build().unwrap();
+        run(&session, &format!("CREATE TABLE t (note STRING, id INT) USING {format}")).await.unwrap();
+        assert_eq!(session.write("t").append(vec![ids(&[1, 2]), ids(&[3])]).await.unwrap(), 3);
+
+        let cities = DictionaryArray::<Int8Type>::from_iter(["Oslo"]);
+        let wider = batch(vec![("city", Arc::new(cities)), ("id", Arc::new(UInt32Array::from(vec![4])))]);
+        for (data, kind) in [
+            (vec![wider.clone()], ErrorKind::NotFound),
+            (vec![ids(&[1]), ids(&[1 << 40])], ErrorKind::Invalid),
+            (vec![], ErrorKind::Invalid),
+        ] {
+            assert_eq!(session.write("t").overwrite(data).await.unwrap_err().kind(), kind, "{format}");
+        }
+        assert_eq!(session.write("t").merge_schema(true).append(wider).await.unwrap(), 1);
+        assert_eq!(run(&session, "SELECT sum(id) || max(city) FROM t").await.unwrap(), "10Oslo", "{format}");
+
+        // DataFusion's `/` drops the remainder, so the frame runs by its own context's rules.
+        let context = SessionContext::new();
+        context.register_table("old", session.table("t").await.unwrap()).unwrap();
+        let halves = context.sql("SELECT id / 2 AS id FROM old WHERE id > 1").await.unwrap();
+        assert_eq!(session.write("t").overwrite(halves).await.unwrap(), 3);
+        assert_eq!(run(&session, "SELECT sum(id) || count(city) FROM t").await.unwrap(), "40", "{format}");
+    }
+}
+
+#[tokio::test]
+async fn data_is_seen_only_by_its_own_handle_and_by_no_view() {
+    let (_folder, builder) = warehouse();
+    let session = builder.read_only(true).build().unwrap();
+    let with_data = session.with_data("mine", ids(&[4, 5])).unwrap();
+    assert_eq!(run(&with_data, "SELECT sum(a.id * b.id) FROM Mine a, mine b").await.unwrap(), "81");
+    assert_eq!(failure(&session, "SELECT * FROM mine").await.kind(), ErrorKind::NotFound);
+    assert_eq!(failure(&with_data, "CREATE TEMPORARY VIEW v AS SELECT * FROM mine").await.kind(), ErrorKind::NotFound);
+    assert!(session.write("t").append(ids(&[1])).await.unwrap_err().to_string().contains("read-only"));
+}
+
+#[tokio::test]
+async fn a_catalog_in_another_context_has_views_and_later_tables() {
+    let (_folder, builder) = warehouse();
+    let session = builder.build().unwrap();
+    run(&session, "CREATE TABLE Db.T AS SELECT * FROM range(3); CREATE VIEW db.v AS SELECT id / 2 AS h FROM db.t")
+        .await
+        .unwrap();
+    let (context, catalog) = (SessionContext::new(), session.catalog("LAKE").await.unwrap());
+    assert_eq!(catalog.schema("db").unwrap().table_names(), ["T", "v"]);
+    context.register_catalog("mine", catalog);
+    run(&session, "DELETE FROM db.t WHERE id = 0; CREATE TABLE later.u USING delta AS SELECT 10 AS n").await.unwrap();
+    let sums = context.sql("SELECT sum(h * n) FROM mine.db.v, mine.later.u").await.unwrap().collect().await.unwrap();
+    assert_eq!(array_value_to_string(sums[0].column(0), 0).unwrap(), "15.0");
+    assert!(context.sql("SELECT * FROM mine.db.nope").await.is_err());
+    assert_eq!(session.catalog("nope").await.unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[tokio::test]
+async fn progress_counts_the_rows_that_scans_read() {
+    let (_folder, builder) = warehouse();
+    let (session, progress) = (builder.build().unwrap(), Progress::default());
+    run(&session, "CREATE TABLE t AS SELECT * FROM range(1000)").await.unwrap();
+    let rows = session.with_progress(&progress).sql("SELECT sum(id) FROM t").await.unwrap();
+    assert_eq!(progress.rows_expected(), Some(1000));
+    rows.collect().await.unwrap();
+    assert_eq!(progress.rows_read(), 1000);
 }

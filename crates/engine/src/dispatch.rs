@@ -1,6 +1,6 @@
 //! Hands each kind of statement to the module that runs it.
 
-use std::future::poll_fn;
+use std::future::{poll_fn, ready};
 use std::sync::Arc;
 
 use anylake_sql::{Explain, Name, Set, Statement, with_deep_stack};
@@ -19,11 +19,14 @@ impl Session {
     ///
     /// The future is boxed so that the engine is compiled here, once, and not again in every crate that awaits it.
     pub fn sql<'a>(&'a self, text: &'a str) -> BoxFuture<'a, Result<Rows>> {
-        let mut running = Box::pin(async {
-            let statement =
-                anylake_sql::parse(text).map_err(|error| Error::Syntax(error.message).at(error.position))?;
-            self.run(statement).await
-        });
+        match with_deep_stack(|| anylake_sql::parse(text)) {
+            Ok(statement) => self.run_parsed(statement),
+            Err(error) => ready(Err(Error::Syntax(error.message).at(error.position))).boxed(),
+        }
+    }
+
+    pub(crate) fn run_parsed(&self, statement: Statement) -> BoxFuture<'_, Result<Rows>> {
+        let mut running = Box::pin(async { self.for_statement(&statement).run(statement).await });
         // Planning recurses as deep as the statement nests, which the caller's own stack may not bear.
         poll_fn(move |context| with_deep_stack(|| running.as_mut().poll(context))).boxed()
     }

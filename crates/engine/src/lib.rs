@@ -9,6 +9,7 @@ mod ddl;
 mod dialect;
 mod dispatch;
 mod dml;
+mod embed;
 mod error;
 mod external;
 mod inspect;
@@ -24,6 +25,7 @@ mod settings;
 mod traffic;
 mod write;
 
+pub use embed::Progress;
 pub use error::{Error, Result};
 pub use rows::Rows;
 pub use session::{Session, SessionOptions};

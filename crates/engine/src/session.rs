@@ -9,10 +9,11 @@ use anylake_table::{Environment, Format, RealWorld, World, invalid};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::execute_stream;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::SessionConfig;
 
 use crate::bind::Namespace;
+use crate::embed::Attachments;
 use crate::scan::{ScanContext, ScanOptions};
 use crate::settings::Settings;
 use crate::{Result, Rows, dialect, memory, optimizer};
@@ -36,7 +37,7 @@ pub struct SessionOptions {
 
 /// Runs statements. A clone is the same session.
 #[derive(Clone, Debug)]
-pub struct Session(Arc<Shared>);
+pub struct Session(Arc<Shared>, Attachments);
 
 #[derive(Debug)]
 struct Shared {
@@ -89,7 +90,7 @@ impl Session {
         if catalogs.insert(BUILT_IN_CATALOG.to_string(), catalog).is_some() {
             invalid!("'{BUILT_IN_CATALOG}' is the name of the built-in catalog; give the other one another name");
         }
-        Ok(Self(Arc::new(Shared {
+        let shared = Shared {
             environment,
             formats,
             catalogs,
@@ -98,7 +99,18 @@ impl Session {
             settings: Mutex::default(),
             namespace: Mutex::new(namespace),
             temporary_views: Mutex::default(),
-        })))
+        };
+        Ok(Self(Arc::new(shared), Attachments::default()))
+    }
+
+    pub(crate) fn attachments(&self) -> &Attachments {
+        &self.1
+    }
+
+    pub(crate) fn with_attachments(&self, change: impl FnOnce(&mut Attachments)) -> Self {
+        let mut session = self.clone();
+        change(&mut session.1);
+        session
     }
 
     /// The name of the namespace in which unqualified names are looked up.
@@ -161,6 +173,9 @@ impl Session {
     pub(crate) fn state(&self) -> Result<SessionState> {
         let mut state = self.0.state.clone();
         self.settings().apply(state.config_mut().options_mut())?;
+        if let Some(parameters) = &self.attachments().parameters {
+            state.config_mut().set_extension(Arc::clone(parameters));
+        }
         state.mark_start_execution();
         Ok(state)
     }
@@ -169,7 +184,18 @@ impl Session {
     pub(crate) async fn execute(&self, plan: &LogicalPlan) -> Result<Rows> {
         let state = self.state()?;
         let task = state.task_ctx();
-        Ok(execute_stream(optimizer::physical_plan(state, plan).await?, task)?)
+        Ok(execute_stream(self.physical_plan(state, plan).await?, task)?)
+    }
+
+    /// Optimises a plan that is about to run.
+    pub(crate) async fn physical_plan(
+        &self,
+        state: SessionState,
+        plan: &LogicalPlan,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let plan = optimizer::physical_plan(state, plan).await?;
+        self.attachments().progress.iter().for_each(|progress| progress.follow(&plan));
+        Ok(plan)
     }
 }
 

@@ -12,7 +12,7 @@ mod script;
 mod statement;
 
 pub use error::{Error, Position, Result};
-pub use name::{AsOf, ColumnPath, Name, quote_name, type_to_sql};
+pub use name::{AsOf, ColumnPath, Name, nearest, quote_name, type_to_sql};
 pub use parse::{
     described_table, parse, parse_expression, parse_name, parse_query, parse_sort_order, parse_type, with_deep_stack,
 };

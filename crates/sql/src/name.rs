@@ -82,6 +82,12 @@ pub fn quote_name(name: &str) -> String {
     if is_plain { name.to_string() } else { format!("`{}`", name.replace('`', "``")) }
 }
 
+/// The one of `known` of which `wanted` is most likely a misspelling.
+pub fn nearest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let distance = |name: &&str| strsim::osa_distance(&wanted.to_lowercase(), &name.to_lowercase());
+    known.into_iter().min_by_key(distance).filter(|name| distance(name) <= (wanted.len() / 3).min(3))
+}
+
 /// A type as SQL that [`crate::parse_type`] reads back, without the nullability and comments of its fields.
 pub fn type_to_sql(ty: &Type) -> String {
     match ty {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anylake_catalog::View;
-use anylake_sql::{AsOf, Name, ast, described_table, parse_name, parse_query};
+use anylake_sql::{AsOf, Name, Position, ast, described_table, parse_name, parse_query};
 use anylake_storage::Location;
 use anylake_table::invalid;
 use arrow::array::RecordBatch;
@@ -15,7 +15,8 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 
 use super::{Binder, Found, NamedTable};
 use crate::changes;
-use crate::external::{self, FileKind};
+use crate::dialect::suggestion;
+use crate::external::{self, FileKind, ReadOptions};
 use crate::scan::{ScanOptions, TableScan};
 use crate::{Error, Result, inspect};
 
@@ -84,26 +85,43 @@ impl Binder<'_> {
                 self.metadata_table(&table, &part).await
             }
             (Found::View(view), None) => self.view(name, &view).await,
-            (Found::Files { format, path }, None) => self.files(format, &path).await,
+            (Found::Files { format, path }, None) => self.files(format, &path, &ReadOptions::default()).await,
             (Found::View(_) | Found::Files { .. }, Some(_)) => invalid!("{name} is not a table, and has no versions"),
         }
     }
 
     async fn metadata_table(&mut self, table: &NamedTable, part: &str) -> Result<Source> {
         let (snapshot, zone) = (self.snapshot(table).await?, &self.scan_options.zone);
-        match inspect::metadata_table(self.session.environment(), &*table.table, &*snapshot, part, zone).await? {
+        match inspect::metadata_table(self.session, &*table.table, &*snapshot, part, zone).await? {
             Some(batch) => Source::of_batch(part, batch),
             None => Err(anylake_table::Error::NotFound(format!(
-                "{} has no metadata table '{part}'; every table has history, snapshots, files and partitions",
+                "{} has no metadata table '{part}'; every table has history, snapshots, files, partitions and storage",
                 table.name
             ))
             .into()),
         }
     }
 
-    async fn files(&self, kind: Option<FileKind>, path: &str) -> Result<Source> {
+    async fn files(&self, kind: Option<FileKind>, path: &str, given: &ReadOptions) -> Result<Source> {
         let (context, options) = (self.session.scan_context(), self.scan_options.clone());
-        Source::of(path, external::open(&self.state, &context, kind, &Location::parse(path)?, options).await?)
+        Source::of(path, external::open(&self.state, &context, kind, &Location::parse(path)?, given, options).await?)
+    }
+
+    /// `read_csv('path', option => value, ..)`, and the same for JSON.
+    async fn read_files(&mut self, kind: FileKind, function: &Name, arguments: &[ast::FunctionArg]) -> Result<Source> {
+        let usage = format!("{function} takes a path and then options, as in {function}('path', encoding => 'utf-8')");
+        let Some((path, named)) = arguments.split_first() else { invalid!("{usage}") };
+        let path = self.constant(positional(path)?).await?;
+        let Some(path) = path.try_as_str().flatten() else { invalid!("{usage}") };
+        let mut given = ReadOptions::default();
+        for argument in named {
+            let ast::FunctionArg::Named { name, arg: ast::FunctionArgExpr::Expr(value), .. } = argument else {
+                invalid!("{usage}")
+            };
+            let (value, place) = (self.constant(value).await?.to_string(), Position::of(name.span.start));
+            given.set(kind, &name.value.to_lowercase(), &value).map_err(|error| error.at(place))?;
+        }
+        self.files(Some(kind), path, &given).await
     }
 
     async fn call(&mut self, function: &Name, arguments: &[ast::FunctionArg]) -> Result<Source> {
@@ -112,7 +130,12 @@ impl Binder<'_> {
             "hudi_query" => self.hudi_query(arguments).await,
             "table_changes" | "table_changes_by_path" => changes::table_changes(self.session, self, arguments).await,
             "hudi_table_changes" => changes::hudi_table_changes(self.session, self, arguments).await,
-            _ => invalid!("there is no table function {function}"),
+            "read_csv" => self.read_files(FileKind::Csv, function, arguments).await,
+            "read_json" => self.read_files(FileKind::Json, function, arguments).await,
+            other => {
+                let known = ["range", "read_csv", "read_json", "table_changes", "hudi_query", "hudi_table_changes"];
+                invalid!("there is no table function {function}{}", suggestion(other, &known, "table functions"))
+            }
         }
     }
 

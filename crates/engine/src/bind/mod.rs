@@ -46,13 +46,15 @@ pub(crate) struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(session: &'a Session) -> Result<Self> {
+        let attached = session.attachments().tables.iter();
+        let bound = attached.map(|(name, rows)| Ok((name.clone(), Source::of(name, Arc::clone(rows))?)));
         Ok(Self {
             session,
             state: session.state()?,
             resolver: session.resolver(),
             scan_options: session.scan_options(),
             snapshots: Vec::new(),
-            bound: HashMap::new(),
+            bound: bound.collect::<Result<_>>()?,
             read: Vec::new(),
             view_depth: 0,
         })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anylake_catalog::{Catalog, Entry, TableName, View, Warehouse};
-use anylake_sql::Name;
+use anylake_sql::{Name, nearest};
 use anylake_storage::Location;
 use anylake_table::{At, Error, Format, Table, invalid};
 use itertools::Itertools;
@@ -94,7 +94,11 @@ impl Resolver<'_> {
         if as_catalog {
             return self.namespace_in(name.last(), Warehouse::DEFAULT_NAMESPACE);
         }
-        Err(missing(name, format!("the namespace {name} does not exist; SHOW NAMESPACES lists those that do")))
+        let known = namespace.catalog.namespaces().await.unwrap_or_default();
+        Err(missing(
+            name,
+            format!("the namespace {name} does not exist; {}", advice(name.last(), &known, "NAMESPACES")),
+        ))
     }
 
     /// Where `name` points. This is for statements that create, drop and rename; the others want [`Resolver::find`].
@@ -144,9 +148,9 @@ impl Resolver<'_> {
         }
         match (address, owner) {
             (Err(error), Some(owner @ Address::Catalog(..))) if name.0.len() == 3 => {
-                Err(missing(name, format!("{}. Also, {error}", nothing_at(&owner))))
+                Err(missing(name, format!("{}. Also, {error}", nothing_at(&owner).await)))
             }
-            (Ok(address), _) | (Err(_), Some(address)) => Err(missing(name, nothing_at(&address))),
+            (Ok(address), _) | (Err(_), Some(address)) => Err(missing(name, nothing_at(&address).await)),
             (Err(error), None) => Err(error),
         }
     }
@@ -217,11 +221,23 @@ impl Resolver<'_> {
     }
 }
 
-fn nothing_at(address: &Address) -> String {
+async fn nothing_at(address: &Address) -> String {
     match address {
-        Address::Catalog(_, name) => format!("the table {name} does not exist; SHOW TABLES lists those that do"),
+        Address::Catalog(Namespace { catalog, .. }, name) => {
+            // The list only serves a suggestion, so it is no matter if it cannot be had.
+            let listed = catalog.list(&name.namespace).await.unwrap_or_default();
+            let known = listed.into_iter().map(|(table, _)| table.name).collect_vec();
+            format!("the table {name} does not exist; {}", advice(&name.name, &known, "TABLES"))
+        }
         Address::Path(format, location) => format!("there is no {} table at {location}", format.name()),
         Address::Files { path, .. } => format!("there is no table at {path}"),
+    }
+}
+
+fn advice(wanted: &str, known: &[String], things: &str) -> String {
+    match nearest(wanted, known.iter().map(String::as_str)) {
+        Some(near) => format!("did you mean '{near}'?"),
+        None => format!("SHOW {things} lists those that do"),
     }
 }
 

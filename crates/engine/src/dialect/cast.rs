@@ -65,7 +65,7 @@ impl Dialect<'_> {
 }
 
 /// Converts values. Text and wall-clock times are read and written in `zone`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Caster {
     pub zone: Tz,
     pub is_try: bool,

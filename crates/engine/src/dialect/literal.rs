@@ -17,7 +17,6 @@ pub(crate) fn value(value: &Value) -> Result<Expr> {
         Value::Boolean(truth) => lit(*truth),
         Value::Null => lit(ScalarValue::Null),
         Value::HexStringLiteral(digits) => lit(bytes(digits)?),
-        Value::Placeholder(name) => unsupported!("parameters such as {name} are not supported"),
         other => unsupported!("this kind of literal is not supported: {other}"),
     })
 }

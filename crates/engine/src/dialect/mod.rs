@@ -33,6 +33,7 @@ use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyContex
 use datafusion_spark::function::aggregate;
 use itertools::Itertools;
 
+pub(crate) use cast::Caster;
 pub(crate) use functions::{Definition, definition, function_names, higher_order_name, is_aggregate, takes_unit};
 pub(crate) use names::{same_name, suggestion};
 pub(crate) use types::type_name;

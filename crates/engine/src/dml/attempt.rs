@@ -18,7 +18,7 @@ use crate::bind::{Binder, NamedTable};
 use crate::maintain::compact_as_demanded;
 use crate::scan::{FileReader, ScanOptions, TableScan, Target};
 use crate::write::{Guard, Job, Tasks, Writer, rerun_on_conflict};
-use crate::{Error, Result, Rows, Session, optimizer, rows};
+use crate::{Error, Result, Rows, Session, rows};
 
 /// How joins are to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,7 +133,7 @@ impl<'a> Attempt<'a> {
         // Dealing batches out to threads would scatter neighbouring rows over the files, and widen their bounds.
         options.enable_round_robin_repartition = false;
         let task = state.task_ctx();
-        Ok(execute_stream_partitioned(optimizer::physical_plan(state, plan).await?, task)?)
+        Ok(execute_stream_partitioned(self.session.physical_plan(state, plan).await?, task)?)
     }
 
     /// Commits, and reports `num_affected_rows`.

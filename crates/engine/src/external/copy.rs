@@ -18,6 +18,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast, col};
 use futures::TryStreamExt;
 
+use super::csv_cells::CsvCells;
 use super::kind::{Extensions, FileKind};
 use crate::bind::Binder;
 use crate::{Result, Rows, Session, rows};
@@ -62,9 +63,9 @@ fn plan(copy: &CopyTo, query: LogicalPlan, target: &Location, is_file: bool) -> 
         FileKind::Csv => Arc::new(CsvFormatFactory::new()),
         FileKind::Json => Arc::new(JsonFormatFactory::new()),
     };
-    let mut options = writer_options(copy, kind, extensions)?;
+    let (mut options, cells) = writer_options(copy, kind, extensions)?;
     options.insert("single_file_output".to_string(), is_file.to_string());
-    let (query, partitioned_by) = with_folder_names(query, &copy.partitioned_by)?;
+    let (query, partitioned_by) = as_written(query, &copy.partitioned_by, cells)?;
     let url = format!("{}{}", alias(target)?.to_uri(), if is_file { "" } else { "/" });
     let written = LogicalPlanBuilder::copy_to(query, url, format_as_file_type(factory), options, partitioned_by)?;
     Ok(written.project([cast(col("count"), DataType::Int64).alias("num_affected_rows")])?.build()?)
@@ -96,13 +97,17 @@ async fn visible_files(storage: &Storage, folder: &Location) -> Result<Vec<Locat
     Ok(files.try_filter(|file| ready(!file.name().starts_with('.'))).try_collect().await?)
 }
 
-/// DataFusion's names for the options, after those that the file's name implies.
-fn writer_options(copy: &CopyTo, kind: FileKind, extensions: Extensions) -> Result<HashMap<String, String>> {
-    let mut options = HashMap::new();
-    let mut set = |key: &str, value: String| options.insert(format!("format.{key}"), value);
+/// DataFusion's names for the options, after those that the file's name implies. For CSV, also how to write a field.
+fn writer_options(
+    copy: &CopyTo,
+    kind: FileKind,
+    extensions: Extensions,
+) -> Result<(HashMap<String, String>, Option<CsvCells>)> {
+    let (mut options, mut delimiter, mut escapes_formulas) = (HashMap::new(), extensions.delimiter, false);
+    let mut set = |key: &str, value: String| drop(options.insert(format!("format.{key}"), value));
     if kind == FileKind::Csv {
         set("has_header", true.to_string());
-        set("delimiter", char::from(extensions.delimiter).to_string());
+        set("quote_style", "never".to_string());
     }
     if kind != FileKind::Parquet && extensions.compression.is_compressed() {
         set("compression", extensions.compression.get_variant().to_string());
@@ -117,29 +122,39 @@ fn writer_options(copy: &CopyTo, kind: FileKind, extensions: Extensions) -> Resu
                 set("max_row_group_size", value.clone())
             }
             (FileKind::Csv, "header" | "has_header", _) => set("has_header", value.clone()),
-            (FileKind::Csv, "delimiter" | "sep", _) if value.len() == 1 => {
-                set("delimiter", value.as_bytes()[0].to_string())
+            (FileKind::Csv, "delimiter" | "sep", _) if value.len() == 1 && !value.contains(['"', '\n', '\r']) => {
+                delimiter = value.as_bytes()[0]
             }
+            (FileKind::Csv, "escape_formulas", flag @ ("true" | "false")) => escapes_formulas = flag == "true",
             _ => unsupported!(
-                "COPY does not take {key} = '{value}' here; it takes compression, for CSV header and a delimiter of \
-                 one character, and for Parquet a row_group_size above zero"
+                "COPY does not take {key} = '{value}' here; it takes compression, for CSV header, escape_formulas \
+                 and a delimiter of one character, and for Parquet a row_group_size above zero"
             ),
-        };
+        }
     }
-    Ok(options)
+    if kind == FileKind::Csv {
+        set("delimiter", delimiter.to_string());
+    }
+    Ok((options, (kind == FileKind::Csv).then(|| CsvCells::new(delimiter.into(), escapes_formulas))))
 }
 
-/// Turns the partition columns into the text of their folders, and gives their names as the query spells them.
-fn with_folder_names(query: LogicalPlan, partitioned_by: &[String]) -> Result<(LogicalPlan, Vec<String>)> {
+/// Turns the partition columns into the text of their folders, and the others into `cells` if there are any. Also gives
+/// the names of the partition columns as the query spells them.
+fn as_written(
+    query: LogicalPlan,
+    partitioned_by: &[String],
+    cells: Option<CsvCells>,
+) -> Result<(LogicalPlan, Vec<String>)> {
     let columns = query.schema().columns();
     let fields: Vec<_> = columns.iter().map(|column| Field::new(column.name(), Type::Void)).collect();
     let positions = partitioned_by.iter().map(|name| Field::require(&fields, name)).collect::<Result<Vec<_>, _>>()?;
     if (0..columns.len()).all(|index| positions.contains(&index)) {
         invalid!("cannot partition by every column: none would be left for the files");
     }
-    let outputs = columns.iter().enumerate().map(|(index, column)| match Expr::Column(column.clone()) {
-        value if positions.contains(&index) => cast(value, DataType::Utf8).alias(column.name()),
-        value => value,
+    let outputs = columns.iter().enumerate().map(|(index, column)| match (Expr::Column(column.clone()), &cells) {
+        (value, _) if positions.contains(&index) => cast(value, DataType::Utf8).alias(column.name()),
+        (value, Some(cells)) => cells.clone().column(value, column.name()),
+        (value, None) => value,
     });
     let names = positions.iter().map(|index| fields[*index].name.clone()).collect();
     Ok((LogicalPlanBuilder::from(query).project(outputs)?.build()?, names))

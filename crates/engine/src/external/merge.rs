@@ -3,40 +3,31 @@
 use anylake_storage::Location;
 use anylake_table::{Error, Field, Result, Type};
 
-/// How a field is found among those of earlier files.
-type Lookup = fn(&[Field], &str) -> Option<usize>;
-
 /// Adds the columns of `file` to `merged`, widening those that both have under any spelling.
 pub(super) fn merge_file(merged: &mut Vec<Field>, fields: Vec<Field>, file: &Location) -> Result<()> {
-    merge(merged, fields, Field::position).map_err(|clash| misfit(file, &clash))
-}
-
-/// The same for files whose decoder would leave a column empty if it were spelled in another case.
-pub(super) fn merge_exactly_named(merged: &mut Vec<Field>, fields: Vec<Field>, file: &Location) -> Result<()> {
-    let exact: Lookup = |fields, name| fields.iter().position(|field| field.name == name);
-    merge(merged, fields, exact).map_err(|clash| misfit(file, &clash))
+    merge(merged, fields).map_err(|clash| misfit(file, &clash))
 }
 
 fn misfit(file: &Location, clash: &str) -> Error {
     Error::Invalid(format!("{file} does not fit the files before it: {clash}; read them apart and cast"))
 }
 
-fn merge(merged: &mut Vec<Field>, fields: Vec<Field>, lookup: Lookup) -> Result<(), String> {
+fn merge(merged: &mut Vec<Field>, fields: Vec<Field>) -> Result<(), String> {
     let known = merged.len();
     for field in fields {
-        match lookup(&merged[..known], &field.name) {
-            Some(index) => widen(&mut merged[index], field, lookup)?,
+        match Field::position(&merged[..known], &field.name) {
+            Some(index) => widen(&mut merged[index], field)?,
             None => merged.push(field),
         }
     }
     Ok(())
 }
 
-fn widen(merged: &mut Field, other: Field, lookup: Lookup) -> Result<(), String> {
+fn widen(merged: &mut Field, other: Field) -> Result<(), String> {
     match (&mut merged.ty, other.ty) {
-        (Type::Struct(ours), Type::Struct(theirs)) => merge(ours, theirs, lookup),
-        (Type::List(ours), Type::List(theirs)) => widen(ours, *theirs, lookup),
-        (Type::Map(ours), Type::Map(theirs)) => ours.iter_mut().zip(*theirs).try_for_each(|(a, b)| widen(a, b, lookup)),
+        (Type::Struct(ours), Type::Struct(theirs)) => merge(ours, theirs),
+        (Type::List(ours), Type::List(theirs)) => widen(ours, *theirs),
+        (Type::Map(ours), Type::Map(theirs)) => ours.iter_mut().zip(*theirs).try_for_each(|(a, b)| widen(a, b)),
         (ours, theirs) => {
             let clash = || format!("'{}' is {theirs} here and {ours} there", merged.name);
             *ours = common_type(ours, &theirs).ok_or_else(clash)?;
@@ -46,7 +37,7 @@ fn widen(merged: &mut Field, other: Field, lookup: Lookup) -> Result<(), String>
 }
 
 /// A type that holds the values of both.
-pub(super) fn common_type(a: &Type, b: &Type) -> Option<Type> {
+fn common_type(a: &Type, b: &Type) -> Option<Type> {
     holds(a, b).or_else(|| holds(b, a))
 }
 

@@ -1,6 +1,7 @@
 //! Plain files that belong to no table: reading them by path, and writing them with `COPY`.
 
 mod copy;
+mod csv_cells;
 mod hive;
 mod kind;
 mod listing;
@@ -20,6 +21,7 @@ use self::kind::Extensions;
 pub(crate) use self::kind::FileKind;
 use self::listing::Files;
 use self::parquet::ParquetFiles;
+pub(crate) use self::text::ReadOptions;
 use self::text::TextFiles;
 use crate::Result;
 use crate::scan::{ScanContext, ScanOptions, TableScan};
@@ -30,6 +32,7 @@ pub(crate) async fn open(
     context: &ScanContext,
     kind: Option<FileKind>,
     path: &Location,
+    given: &ReadOptions,
     options: ScanOptions,
 ) -> Result<Arc<dyn TableProvider>> {
     // Such files may be written again under the same name, so their footers are cached for this statement only.
@@ -46,7 +49,10 @@ pub(crate) async fn open(
             let snapshot = Arc::new(ParquetFiles::open(&environment, found).await?);
             Arc::new(TableScan::new(ScanContext { environment, formats: Vec::new() }, snapshot, options))
         }
-        kind => Arc::new(TextFiles::open(state, &environment.storage, kind, &found, options).await?),
+        kind => {
+            let threads = state.config().target_partitions();
+            Arc::new(TextFiles::open(&environment.storage, kind, &found, given, options, threads).await?)
+        }
     })
 }
 

@@ -10,25 +10,26 @@ mod partitions;
 mod report;
 mod show;
 mod spelling;
+mod storage;
 
-use anylake_table::{Environment, Snapshot, Table};
+use anylake_table::{Snapshot, Table};
 use arrow::array::RecordBatch;
 
 pub(crate) use self::describe::describe;
 use self::entries::Content;
 pub(crate) use self::history::show_commits;
 pub(crate) use self::show::show;
-use crate::Result;
+use crate::{Result, Session};
 
 /// The table that `t.name` stands for, if there is one. `name` may be in any case.
 pub(crate) async fn metadata_table(
-    environment: &Environment,
+    session: &Session,
     table: &dyn Table,
     snapshot: &dyn Snapshot,
     name: &str,
     zone: &str,
 ) -> Result<Option<RecordBatch>> {
-    let name = name.to_ascii_lowercase();
+    let (environment, name) = (session.environment(), name.to_ascii_lowercase());
     if let Some(own) = snapshot.metadata_table(&name).await? {
         return Ok(Some(own));
     }
@@ -39,6 +40,7 @@ pub(crate) async fn metadata_table(
         "data_files" => files::files(environment, snapshot, |content| content == Content::Data, zone).await?,
         "delete_files" => files::files(environment, snapshot, |content| content != Content::Data, zone).await?,
         "partitions" => partitions::partitions(environment, table, snapshot, zone).await?,
+        "storage" => storage::storage(session, table, snapshot, zone).await?,
         _ => return Ok(None),
     }))
 }

@@ -13,7 +13,7 @@ use super::Planner;
 use super::scope::Scope;
 use super::select::name_of;
 use crate::dialect::{Dialect, literal};
-use crate::{Error, Result};
+use crate::{Error, Result, embed};
 
 /// Aliases and some functions repeat their operands, so nesting them multiplies an expression's size.
 const MAX_OPERATIONS: usize = 20_000;
@@ -62,6 +62,7 @@ impl Planner<'_> {
             Nested(inner) => self.expr(inner, scope),
             Value(value) => match (&value.value, scope.expansion) {
                 (ast::Value::Placeholder(name), Some(expansion)) => expansion.argument(name),
+                (ast::Value::Placeholder(name), None) => embed::parameter(name, self.state, dialect),
                 (value, _) => literal::value(value),
             },
             Interval(interval) => literal::interval(interval),

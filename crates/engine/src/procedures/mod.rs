@@ -8,7 +8,7 @@ mod rewriting;
 mod timeline;
 mod versions;
 
-use anylake_sql::Call;
+use anylake_sql::{Call, nearest};
 use anylake_table::Error;
 use futures::future::BoxFuture;
 use itertools::Itertools;
@@ -66,11 +66,11 @@ const PROCEDURES: &[Procedure] = &procedures![
 pub(crate) async fn call(session: &Session, call: &Call) -> Result<Rows> {
     let Some(procedure) = PROCEDURES.iter().find(|procedure| procedure.name == call.procedure) else {
         let known = PROCEDURES.iter().map(|procedure| procedure.name).sorted().join(", ");
-        return Err(Error::NotFound(format!(
-            "there is no procedure '{}'; the procedures are: {known}",
-            call.procedure
-        ))
-        .into());
+        let advice = match nearest(&call.procedure, PROCEDURES.iter().map(|procedure| procedure.name)) {
+            Some(near) => format!("did you mean '{near}'?"),
+            None => format!("the procedures are: {known}"),
+        };
+        return Err(Error::NotFound(format!("there is no procedure '{}'; {advice}", call.procedure)).into());
     };
     (procedure.run)(Arguments::bind(session, call, procedure.parameters).await?).await
 }

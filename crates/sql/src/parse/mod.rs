@@ -20,12 +20,14 @@ use sqlparser::tokenizer::Token;
 pub use tokens::described_table;
 
 use self::cursor::{Cursor, Parsed, fail};
-use crate::{Error, Name, Position, Result, SortOrder, Statement};
+use crate::{Error, Name, Position, Result, SortOrder, Statement, nearest};
 
 /// The longest statement, in bytes.
 const MAX_LENGTH: usize = 64 << 20;
 /// How deep parentheses, calls and subqueries may nest. A subquery counts twice.
 const MAX_NESTING: usize = 128;
+const FIRST_WORDS: &str = "SELECT WITH VALUES INSERT UPDATE DELETE TRUNCATE MERGE COPY CREATE REPLACE DROP ALTER RESTORE \
+                           OPTIMIZE VACUUM CHECK CALL EXPLAIN SHOW DESCRIBE USE SET RESET";
 
 /// Parses one statement, which may end with a semicolon.
 pub fn parse(text: &str) -> Result<Statement> {
@@ -120,7 +122,10 @@ fn statement(parser: &mut Parser, text: &str) -> Parsed<Statement> {
         word @ ("BEGIN" | "START" | "COMMIT" | "ROLLBACK") => {
             return fail(start, format!("{word} is not supported: each statement is a transaction of its own"));
         }
-        word => return fail(start, format!("there is no statement that begins with {word}")),
+        word => {
+            let advice = nearest(word, FIRST_WORDS.split(' ')).map(|near| format!("; did you mean {near}?"));
+            return fail(start, format!("there is no statement that begins with {word}{}", advice.unwrap_or_default()));
+        }
     })
 }
 

@@ -22,9 +22,20 @@ const DESCRIBE_MARK: char = '[';
 
 pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
     let tokens = Tokenizer::new(&Spark::for_tokens(0), text).with_unescape(false).tokenize_with_location();
-    let mut tokens = tokens
-        .map_err(|error| Error { message: error.message.to_lowercase(), position: Position::of(error.location) })?;
+    let mut tokens = tokens.map_err(|error| {
+        let mut message = error.message.to_lowercase();
+        if let Some(quote) = text.chars().rfind(|c| "‘’“”".contains(*c)).filter(|_| message.contains("unterminated"))
+        {
+            message += &format!("; {quote} is a typographic quote, and does not end a string");
+        }
+        Error { message, position: Position::of(error.location) }
+    })?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    // Each `?` stands for the next parameter.
+    let unnumbered = tokens.iter_mut().filter(|token| matches!(&token.token, Token::Placeholder(name) if name == "?"));
+    for (token, number) in unnumbered.zip(1..) {
+        token.token = Token::Placeholder(format!("${number}"));
+    }
 
     let mut adjusted = Vec::with_capacity(tokens.len());
     let mut rest = &tokens[..];

@@ -1,0 +1,254 @@
+//! What the values of a column show about its type.
+
+use std::borrow::Cow;
+
+use anylake_table::{TimeUnit, Type};
+
+use super::super::digits::Digits;
+use super::super::options::{DateOrder, DecimalMark, ReadOptions};
+use super::{moment, number};
+
+const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
+const ORDERS: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
+/// These stand for a missing value among numbers, dates or booleans. Among text they are text.
+const MISSING: [&str; 10] = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "-"];
+/// With this many more values of text than of any other kind, a column is plainly text.
+const PLAINLY_TEXT: usize = 100;
+
+/// Some values of one kind.
+#[derive(Clone, Debug, Default)]
+struct Tally {
+    count: usize,
+    /// The first, with its place.
+    example: String,
+}
+
+impl Tally {
+    fn add(&mut self, example: impl FnOnce() -> String) {
+        if self.count == 0 {
+            self.example = example();
+        }
+        self.count += 1;
+    }
+
+    fn merge(&mut self, other: Self) {
+        if self.count == 0 {
+            self.example = other.example;
+        }
+        self.count += other.count;
+    }
+}
+
+/// Values that can be read in two ways.
+#[derive(Clone, Debug, Default)]
+struct Readings {
+    all: Tally,
+    /// For each way, those that cannot be read in it.
+    misfits: [Tally; 2],
+    /// Those that can be read in both, with different results.
+    ambiguous: Tally,
+}
+
+impl Readings {
+    fn add<T: PartialEq>(&mut self, readings: &[Option<T>; 2], example: &impl Fn() -> String) {
+        self.all.add(example);
+        match readings {
+            [None, _] => self.misfits[0].add(example),
+            [_, None] => self.misfits[1].add(example),
+            [one, other] if one != other => self.ambiguous.add(example),
+            _ => {}
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.all.merge(other.all);
+        self.misfits.iter_mut().zip(other.misfits).for_each(|(ours, theirs)| ours.merge(theirs));
+        self.ambiguous.merge(other.ambiguous);
+    }
+
+    /// The way that some values need and all allow.
+    fn only_way(&self) -> Option<usize> {
+        (0..2).find(|way| self.misfits[*way].count == 0 && self.misfits[1 - way].count > 0)
+    }
+
+    /// The way in which to read the values, or else one that stands in the way.
+    fn choose(&self, given: Option<usize>, usual: Option<usize>) -> Result<usize, &Tally> {
+        let way = given.or(self.only_way()).or(usual).or((self.ambiguous.count == 0).then_some(0));
+        let misfits = &self.misfits[way.ok_or(&self.ambiguous)?];
+        way.filter(|_| misfits.count == 0).ok_or(misfits)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Evidence {
+    booleans: Tally,
+    numbers: Readings,
+    digits: [Digits; 2],
+    moments: Readings,
+    has_times: bool,
+    has_nanoseconds: bool,
+    text: Tally,
+    has_missing: bool,
+}
+
+impl Evidence {
+    /// Takes in a value that is not null. `place` says where it is.
+    pub fn observe(&mut self, value: &str, place: impl Fn() -> String) {
+        if self.text.count > PLAINLY_TEXT + self.typed_count() {
+            return;
+        }
+        let value = value.trim();
+        let example = || format!("'{value:.60}' {}", place());
+        let numbers = match number::plain(value, DecimalMark::Point) {
+            plain if !value.contains(['.', ',']) => [plain.clone(), plain],
+            plain => [plain, number::plain(value, DecimalMark::Comma)],
+        };
+        if numbers.iter().any(Option::is_some) {
+            self.numbers.add(&numbers, &example);
+            for (digits, number) in self.digits.iter_mut().zip(numbers) {
+                *digits = number.map_or(*digits, |number| digits.merge(Digits::of(&number)));
+            }
+        } else if let Some(moment) = moment::parse(value) {
+            self.moments.add(&ORDERS.map(|order| moment.date(order)), &example);
+            self.has_times |= moment.has_time();
+            self.has_nanoseconds |= moment.has_nanoseconds();
+        } else if value.eq_ignore_ascii_case("true") || value.eq_ignore_ascii_case("false") {
+            self.booleans.add(example);
+        } else if MISSING.contains(&value) {
+            self.has_missing |= !value.is_empty();
+        } else {
+            self.text.add(example);
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.booleans.merge(other.booleans);
+        self.numbers.merge(other.numbers);
+        self.digits = [0, 1].map(|way| self.digits[way].merge(other.digits[way]));
+        self.moments.merge(other.moments);
+        self.has_times |= other.has_times;
+        self.has_nanoseconds |= other.has_nanoseconds;
+        self.text.merge(other.text);
+        self.has_missing |= other.has_missing;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.typed_count() + self.text.count == 0 && !self.has_missing
+    }
+
+    fn typed_count(&self) -> usize {
+        self.booleans.count + self.numbers.all.count + self.moments.all.count
+    }
+
+    /// The column's type and how to read it. If it is text against appearances, the reason.
+    pub fn conclude(&self, habits: &Habits, given: &ReadOptions) -> Result<(Type, Reading), String> {
+        let mut kinds = [&self.booleans, &self.numbers.all, &self.moments.all, &self.text];
+        kinds.sort_by_key(|kind| usize::MAX - kind.count);
+        if kinds[0].count == 0 || self.text.count > self.typed_count() {
+            return Ok((Type::String, Reading::Text));
+        }
+        if kinds[1].count > 0 {
+            let odd = if self.text.count > 0 { &self.text } else { kinds[1] };
+            // Codes of which only some begin with a zero are text, and no surprise.
+            let is_code = odd.example.split('\'').nth(1).is_some_and(number::is_digits) && self.text.count > 0;
+            return match is_code {
+                true => Ok((Type::String, Reading::Text)),
+                false => Err(format!("{} is unlike its other values; see the options null and types", odd.example)),
+            };
+        }
+        if self.booleans.count > 0 {
+            Ok((Type::Boolean, Reading::Trimmed))
+        } else if self.moments.all.count > 0 {
+            self.as_moments(habits, given)
+        } else {
+            self.as_numbers(habits, given)
+        }
+    }
+
+    fn as_moments(&self, habits: &Habits, given: &ReadOptions) -> Result<(Type, Reading), String> {
+        let way = self.moments.choose(given.date_order.map(|order| order as usize), habits.order).map_err(|odd| {
+            format!("it is not clear which is the day in {}; give date_order => 'dmy' or 'mdy'", odd.example)
+        })?;
+        let unit = if self.has_nanoseconds { TimeUnit::Nanos } else { TimeUnit::Micros };
+        let ty = if self.has_times { Type::Timestamp { unit, zoned: true } } else { Type::Date };
+        Ok((ty, Reading::Moment(ORDERS[way])))
+    }
+
+    fn as_numbers(&self, habits: &Habits, given: &ReadOptions) -> Result<(Type, Reading), String> {
+        let unclear =
+            |odd: &Tally| format!("the decimal mark of {} is not clear; give decimal => '.' or ','", odd.example);
+        let [point, comma] = &self.numbers.misfits;
+        let has_only_points = self.digits[0].has_fractions() && !self.digits[1].has_fractions();
+        let usual = habits.mark.or((has_only_points && !habits.has_semicolons).then_some(0));
+        let way = self.numbers.choose(given.decimal.map(|mark| mark as usize), usual).map_err(unclear)?;
+        // `1,2` between commas may be a list, and `192.168.100.200` is rarely a number.
+        let is_doubtful = match MARKS[way] {
+            DecimalMark::Comma => habits.mark != Some(way),
+            DecimalMark::Point => habits.mark != Some(way) && comma.count > 0 && !self.digits[way].has_fractions(),
+        };
+        if is_doubtful && given.decimal.is_none() {
+            return Err(unclear(if point.count > 0 { point } else { comma }));
+        }
+        Ok(match self.digits[way].ty() {
+            Type::String => (Type::String, Reading::Text),
+            ty => (ty, Reading::Number(MARKS[way])),
+        })
+    }
+}
+
+/// What all the columns together show about the way in which the files were written.
+pub(super) struct Habits {
+    mark: Option<usize>,
+    order: Option<usize>,
+    /// Semicolons are the delimiter where the comma is the decimal mark.
+    has_semicolons: bool,
+}
+
+impl Habits {
+    pub fn of(columns: &[&Evidence], delimiter: Option<u8>) -> Self {
+        let agreed = |ways: Vec<usize>| ways.first().copied().filter(|first| ways.iter().all(|way| way == first));
+        let typed = || columns.iter().filter(|column| column.text.count == 0);
+        let marks = typed().filter_map(|column| {
+            let way = column.numbers.only_way().filter(|way| column.digits[*way].has_fractions())?;
+            (MARKS[way] == DecimalMark::Point || delimiter != Some(b',')).then_some(way)
+        });
+        Self {
+            mark: agreed(marks.collect()),
+            order: agreed(typed().filter_map(|column| column.moments.only_way()).collect()),
+            has_semicolons: delimiter == Some(b';'),
+        }
+    }
+}
+
+/// How the values of a column become text that `CAST` reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reading {
+    Text,
+    Trimmed,
+    Number(DecimalMark),
+    Moment(DateOrder),
+}
+
+impl Reading {
+    /// For a column whose type was given. `found` is what its values suggest.
+    pub fn for_type(ty: &Type, found: Option<Self>, given: &ReadOptions) -> Self {
+        match (ty, found) {
+            (Type::String, _) => Self::Text,
+            (_, Some(reading)) if reading != Self::Text => reading,
+            (Type::Date | Type::Timestamp { .. }, _) => given.date_order.map_or(Self::Trimmed, Self::Moment),
+            _ => given.decimal.map_or(Self::Trimmed, Self::Number),
+        }
+    }
+
+    /// A value that cannot be read stays as it is, for the cast to refuse.
+    pub fn apply(self, value: &str) -> Option<Cow<'_, str>> {
+        let trimmed = value.trim();
+        match self {
+            Self::Text => Some(value.into()),
+            _ if MISSING.contains(&trimmed) => None,
+            Self::Trimmed => Some(trimmed.into()),
+            Self::Number(mark) => number::plain(trimmed, mark).or(Some(trimmed.into())),
+            Self::Moment(order) => moment::plain(trimmed, order).or(Some(trimmed.into())),
+        }
+    }
+}

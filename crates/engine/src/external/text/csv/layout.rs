@@ -1,0 +1,187 @@
+//! Where the table is in a file, and how it is punctuated, judged from the first rows.
+
+use itertools::Itertools;
+
+use super::super::options::{DecimalMark, ReadOptions};
+use super::records::{Punctuation, Record, Records};
+use super::{moment, number};
+
+/// Of two that fit equally well, the earlier wins: commas also occur in numbers and in prose.
+const DELIMITERS: [u8; 4] = *b"\t;,|";
+const SAMPLE_ROWS: usize = 1000;
+/// How many rows may stand above the header.
+const LONGEST_TITLE: usize = 50;
+
+#[derive(Clone, Debug)]
+pub(super) struct Layout {
+    pub punctuation: Punctuation,
+    /// How many lines come before the rows, with the header.
+    pub lines_above: usize,
+    /// One for each column. It is empty for a column that has no name.
+    pub names: Vec<String>,
+    /// Whether the spaces around text that is not quoted are padding.
+    pub trims: bool,
+    /// Whether `""` is how this file writes a missing value, because it quotes everything.
+    pub quotes_nulls: bool,
+    /// The guesses that the user should hear of.
+    pub remarks: Vec<String>,
+}
+
+impl Layout {
+    pub fn detect(sample: &[u8], file_name: &str, given: &ReadOptions) -> Self {
+        // Excel's way to name the delimiter.
+        let declared = match sample {
+            [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] if delimiter.is_ascii() => Some(*delimiter),
+            _ => None,
+        };
+        let skipped = given.skip.unwrap_or(declared.is_some().into());
+        let attempt = |delimiter| Attempt::best(sample, skipped, delimiter, given);
+        let chosen = match given.delimiter.or(declared) {
+            Some(delimiter) => attempt(Some(delimiter)),
+            None => {
+                let is_tsv = file_name.to_lowercase().split('.').skip(1).contains("tsv");
+                let delimiters = if is_tsv { &DELIMITERS[..1] } else { &DELIMITERS };
+                let attempts = delimiters.iter().rev().map(|delimiter| attempt(Some(*delimiter)));
+                let tables = attempts.filter(|attempt| attempt.top().is_some_and(|top| top.len() > 1));
+                tables.max_by_key(|attempt| attempt.regular_rows).unwrap_or_else(|| attempt(None))
+            }
+        };
+        chosen.layout(skipped, given)
+    }
+}
+
+/// The first rows, as one punctuation cuts them.
+struct Attempt {
+    punctuation: Punctuation,
+    /// Those that are not empty, each with the number of its last line.
+    rows: Vec<(Record, usize)>,
+    /// The most usual number of fields, if that is above one, and how many rows have it.
+    width: usize,
+    regular_rows: usize,
+    title_rows: usize,
+}
+
+impl Attempt {
+    /// With the backslash as an escape, as Spark writes, only if more of the sample can be read that way.
+    fn best(sample: &[u8], skipped: usize, delimiter: Option<u8>, given: &ReadOptions) -> Self {
+        let escapes = given.escape.map_or(vec![Some(b'\\'), None], |escape| vec![escape]);
+        let quote = given.quote.unwrap_or(Some(b'"'));
+        let attempt = |escape| Self::new(sample, skipped, Punctuation { delimiter, quote, escape }, given);
+        escapes.into_iter().map(attempt).max_by_key(|attempt| attempt.rows.len()).unwrap_or_else(|| attempt(None))
+    }
+
+    fn new(sample: &[u8], skipped: usize, punctuation: Punctuation, given: &ReadOptions) -> Self {
+        let (mut records, mut record, mut rows) = (Records::new(sample, punctuation), Record::default(), Vec::new());
+        // What is wrong with the file is reported when all of it is read.
+        let _ = records.skip_lines(skipped);
+        while rows.len() < SAMPLE_ROWS && records.read(&mut record).unwrap_or(false) {
+            if !record.is_empty() {
+                rows.push((record.clone(), records.lines_read()));
+            }
+        }
+        let widths = rows.iter().map(|(row, _)| row.len()).filter(|width| *width > 1).counts();
+        let (regular_rows, width) = widths.into_iter().map(|(width, rows)| (rows, width)).max().unwrap_or((0, 1));
+        let mut attempt = Self { punctuation, rows, width, regular_rows, title_rows: 0 };
+        if given.skip.is_none() && given.header != Some(false) {
+            attempt.title_rows = attempt.count_title_rows().unwrap_or(0);
+        }
+        attempt
+    }
+
+    /// The header, or the first row of a file that has none.
+    fn top(&self) -> Option<&Record> {
+        self.rows.get(self.title_rows).map(|(row, _)| row)
+    }
+
+    /// A title is rows that hold little, above one that names every column.
+    fn count_title_rows(&self) -> Option<usize> {
+        let rows = || self.rows.iter().map(|(row, _)| row);
+        let filled = |row: &Record| row.trimmed().filter(|cell| !cell.is_empty()).count();
+        let regular = || rows().filter(|row| row.len() == self.width);
+        let used = (0..self.width).filter(|at| regular().any(|row| !row.get(*at).trim().is_empty())).collect_vec();
+        let names_all = |row: &Record| {
+            used.iter().all(|at| match Cell::of(row.get(*at)) {
+                // An index often has no name.
+                Cell::Empty => *at == 0,
+                cell => cell != Cell::Number,
+            })
+        };
+        let count = rows().take(LONGEST_TITLE).position(names_all).filter(|_| self.width > 1)?;
+        let is_title = |row: &Record| {
+            let is_short = row.len() < self.width && filled(row) < used.len() && filled(row) <= 2;
+            filled(row) * 2 <= used.len() || is_short || row.get(0).starts_with('#')
+        };
+        // In a file of one column, a few values may happen to hold a delimiter.
+        let is_table = self.regular_rows * 2 > self.rows.len() - count && self.regular_rows > 1;
+        (is_table && rows().take(count).all(is_title)).then_some(count)
+    }
+
+    /// Whether the top row has values of the same kinds as the next, and no name above any.
+    fn begins_with_values(&self) -> bool {
+        let [(top, _), (next, _), ..] = &self.rows[self.title_rows..] else { return false };
+        let pairs = || top.trimmed().map(Cell::of).zip(next.trimmed().map(Cell::of));
+        let is_value = |cell| !matches!(cell, Cell::Empty | Cell::Text);
+        pairs().any(|(above, below)| is_value(above) && above == below)
+            && !pairs().any(|(above, below)| above == Cell::Text && is_value(below))
+    }
+
+    fn layout(self, skipped: usize, given: &ReadOptions) -> Layout {
+        let mut layout = Layout {
+            punctuation: self.punctuation,
+            lines_above: skipped,
+            names: Vec::new(),
+            trims: given.trim.unwrap_or(false),
+            quotes_nulls: false,
+            remarks: Vec::new(),
+        };
+        let Some((top, last_line)) = self.rows.get(self.title_rows) else { return layout };
+        if self.title_rows > 0 {
+            layout.lines_above = top.line - 1;
+            let advice = format!("the option skip says how many lines to pass over, such as {}", top.line - 1);
+            layout.remarks.push(format!("what stands above line {} is taken for a title; {advice}", top.line));
+        }
+        if given.header.unwrap_or_else(|| !self.begins_with_values()) {
+            layout.lines_above = *last_line;
+            layout.names = top.trimmed().map(str::to_string).collect();
+            layout.quotes_nulls = (0..top.len()).any(|at| {
+                top.is_quoted(at) && !top.get(at).is_empty() && top.get(at).chars().all(char::is_alphanumeric)
+            });
+            let is_padded = top.len() > 1 && (1..top.len()).all(|at| top.get(at).starts_with(' '));
+            layout.trims = given.trim.unwrap_or(is_padded);
+        } else {
+            layout.names = vec![String::new(); top.len().max(self.width)];
+            if given.header.is_none() {
+                let remark = format!("line {} looks like values, not names; header => true makes it names", top.line);
+                layout.remarks.push(remark);
+            }
+        }
+        layout
+    }
+}
+
+/// What a field looks like.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cell {
+    Empty,
+    Text,
+    /// Years and dates are also the names of columns.
+    Year,
+    Date,
+    Number,
+}
+
+impl Cell {
+    fn of(text: &str) -> Self {
+        let text = text.trim();
+        match text.parse::<u16>() {
+            Ok(1900..=2100) => Self::Year,
+            _ if text.is_empty() => Self::Empty,
+            _ if moment::parse(text).is_some() => Self::Date,
+            _ if text.bytes().all(|byte| byte.is_ascii_digit()) => Self::Number,
+            _ if [DecimalMark::Point, DecimalMark::Comma].iter().any(|mark| number::plain(text, *mark).is_some()) => {
+                Self::Number
+            }
+            _ => Self::Text,
+        }
+    }
+}
