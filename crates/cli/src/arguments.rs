@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
-use clap::{CommandFactory, FromArgMatches, Parser, value_parser};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint, value_parser};
+use clap_complete::Shell;
 
 use crate::output::Format;
 
@@ -15,27 +16,31 @@ use crate::output::Format;
 pub struct Arguments {
     /// The folder that holds the tables. It is created at the first write
     #[arg(long, value_name = "DIR|URL", env = "ANYLAKE_WAREHOUSE", default_value = "./warehouse")]
-    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    #[arg(global = true, value_hint = ValueHint::DirPath, value_parser = NonEmptyStringValueParser::new())]
     pub warehouse: String,
 
     /// The file that declares catalogs and stores [default: ./anylake.toml, else ~/.config/anylake/anylake.toml]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
 
     /// How to print results
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Table)]
     pub format: Format,
 
+    /// In CSV, put an apostrophe before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub escape_formulas: bool,
+
     /// The memory that statements may use, such as 512MB or 2GB
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     pub memory_limit: Option<usize>,
 
     /// How many threads run a statement [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
 
     /// Refuse every statement that writes
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub read_only: bool,
 
     /// Run these statements. May be repeated, and mixed with -f
@@ -45,6 +50,35 @@ pub struct Arguments {
     /// Run the statements of this file, or of standard input for -
     #[arg(short, long, value_name = "FILE")]
     file: Vec<PathBuf>,
+
+    #[command(subcommand)]
+    pub task: Option<Task>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Task {
+    /// Run sqllogictest files against the warehouse
+    Test(Suite),
+    /// Print the script that completes anylake's flags in a shell
+    Completions { shell: Shell },
+}
+
+#[derive(Debug, Args)]
+pub struct Suite {
+    #[arg(required = true, value_name = "FILE.slt")]
+    pub files: Vec<PathBuf>,
+
+    /// Give each file an empty warehouse of its own, which is deleted afterwards
+    #[arg(long)]
+    pub fresh: bool,
+
+    /// Make ${NAME} stand for VALUE
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = parse_variable)]
+    pub variables: Vec<(String, String)>,
+
+    /// A word that skipif and onlyif match
+    #[arg(long = "label", value_name = "WORD")]
+    pub labels: Vec<String>,
 }
 
 /// Where statements come from.
@@ -69,6 +103,16 @@ impl Arguments {
         sources.sort_by_key(|(position, _)| *position);
         (arguments, sources.into_iter().map(|(_, source)| source).collect())
     }
+
+    pub fn completions(shell: Shell) -> Vec<u8> {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Self::command(), "anylake", &mut script);
+        script
+    }
+}
+
+fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_string(), value.to_string())).ok_or("expected NAME=VALUE")
 }
 
 /// Reads a number of bytes. As in Spark, every unit is a power of 1024.

@@ -1,7 +1,7 @@
 //! Standard error: messages, and the warnings that the engine logs.
 
 use std::fmt::{Debug, Display, Write as _};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
@@ -9,10 +9,26 @@ use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata, Subscriber};
 
 use crate::output::escape_controls;
+use crate::progress;
+use crate::style::{Ink, Style};
 
-/// Prints a message, which may quote a table's data. Unlike `eprintln!`, this does not panic on a closed pipe.
-pub fn say(message: impl Display) {
-    let _ = writeln!(io::stderr(), "{}", escape_controls(&message.to_string(), &['\n', '\t']));
+pub fn error(message: impl Display) {
+    say(&style().paint(Ink::Red, "error: "), Ink::Plain, message);
+}
+
+/// Prints what is neither a result nor a problem.
+pub fn note(message: impl Display) {
+    say("", Ink::Dim, message);
+}
+
+/// A message may quote a table's data. Unlike `eprintln!`, this does not panic on a closed pipe.
+fn say(label: &str, ink: Ink, message: impl Display) {
+    let message = style().paint(ink, escape_controls(&message.to_string(), &['\n', '\t']));
+    let _ = progress::hidden_during(|| writeln!(io::stderr(), "{label}{message}"));
+}
+
+fn style() -> Style {
+    Style::of(io::stderr().is_terminal())
 }
 
 pub fn show_warnings() {
@@ -33,14 +49,14 @@ impl Subscriber for Warnings {
     }
 
     fn event(&self, event: &Event<'_>) {
-        let mut line = "warning:".to_string();
+        let mut line = String::new();
         event.record(&mut |field: &Field, value: &dyn Debug| {
             let _ = match field.name() {
                 "message" => write!(line, " {value:?}"),
                 name => write!(line, " {name}={value:?}"),
             };
         });
-        say(line);
+        say(&style().paint(Ink::Yellow, "warning:"), Ink::Plain, line);
     }
 
     fn new_span(&self, _: &Attributes<'_>) -> Id {

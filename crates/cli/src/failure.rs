@@ -15,8 +15,16 @@ pub enum Failure {
     #[error(transparent)]
     Statement(#[from] anylake::Error),
 
+    /// A backslash command or a suite failed.
+    #[error("{0}")]
+    Command(String),
+
     #[error("{}: {cause}", .file.display())]
-    InFile { file: std::path::PathBuf, cause: anylake::Error },
+    InFile { file: std::path::PathBuf, cause: Box<Failure> },
+
+    /// `\q`, which ends every script that is under way. Whoever began the outermost takes it for success.
+    #[error("the user has left")]
+    Quit,
 
     #[error("cannot print the result: {0}")]
     Unprintable(ArrowError),
@@ -39,7 +47,7 @@ impl Failure {
 
     pub fn report(&self) {
         if !self.is_closed_pipe() {
-            diagnostics::say(format_args!("error: {self}"));
+            diagnostics::error(self);
         }
     }
 

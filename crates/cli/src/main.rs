@@ -3,20 +3,29 @@
 //! It does nothing that an application could not do through the `anylake` crate. Start at [`run`].
 
 mod arguments;
+mod commands;
+mod console;
 mod diagnostics;
 mod failure;
+mod lexer;
 mod output;
-mod repl;
+mod progress;
+mod query;
 mod script;
+mod shell;
+mod style;
+mod suite;
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use anylake::Session;
+use anylake::{Session, SessionBuilder};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::arguments::{Arguments, Source};
+use crate::arguments::{Arguments, Source, Task};
+use crate::console::Console;
 use crate::failure::Failure;
+use crate::output::View;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -37,19 +46,21 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(arguments: &Arguments, mut sources: Vec<Source>) -> Result<(), Failure> {
+fn run(arguments: &Arguments, sources: Vec<Source>) -> Result<(), Failure> {
     let runtime = runtime(arguments)?;
-    let session = {
+    let builder = builder(arguments);
+    let console = || {
         let _context = runtime.enter();
-        session(arguments).map_err(|error| Failure::Usage(error.to_string()))?
+        let session = builder.clone().build().map_err(|error| Failure::Usage(error.to_string()))?;
+        Ok::<_, Failure>(Console::new(session, View::new(arguments.format, arguments.escape_formulas)))
     };
-    let outcome = if sources.is_empty() && io::stdin().is_terminal() {
-        repl::run(&runtime, &session, arguments.format)
-    } else {
-        if sources.is_empty() {
-            sources.push(Source::StandardInput);
-        }
-        runtime.block_on(script::run(&session, sources, arguments.format))
+    let outcome = match &arguments.task {
+        Some(_) if !sources.is_empty() => Err(Failure::Usage("-c and -f do not go with a subcommand".to_string())),
+        Some(Task::Completions { shell }) => Ok(io::stdout().write_all(&Arguments::completions(*shell))?),
+        Some(Task::Test(suite)) => runtime.block_on(suite::run(suite, &builder, &arguments.warehouse)),
+        None if sources.is_empty() && io::stdin().is_terminal() => shell::run(&runtime, console()?),
+        None if sources.is_empty() => runtime.block_on(console()?.run_sources(&[Source::StandardInput])),
+        None => runtime.block_on(console()?.run_sources(&sources)),
     };
     // What is still running belongs to a result that nobody reads any more.
     runtime.shutdown_background();
@@ -64,7 +75,7 @@ fn runtime(arguments: &Arguments) -> io::Result<Runtime> {
     builder.thread_stack_size(STACK_SIZE).enable_all().build()
 }
 
-fn session(arguments: &Arguments) -> anylake::Result<Session> {
+fn builder(arguments: &Arguments) -> SessionBuilder {
     let mut builder = Session::builder().warehouse(arguments.warehouse.as_str()).read_only(arguments.read_only);
     builder = match &arguments.config {
         Some(file) => builder.config_file(file),
@@ -76,5 +87,5 @@ fn session(arguments: &Arguments) -> anylake::Result<Session> {
     if let Some(bytes) = arguments.memory_limit {
         builder = builder.memory_limit(bytes);
     }
-    builder.build()
+    builder
 }

@@ -9,6 +9,7 @@ use std::fmt::Debug;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::panic::AssertUnwindSafe;
 
+use anylake_slt::{Answer, Database};
 use futures::FutureExt;
 use sqllogictest::harness::Failed;
 
@@ -16,7 +17,7 @@ use self::generator::Generator;
 pub use self::layout::Layout;
 use self::model::Model;
 use self::statement::Statement;
-use crate::database::{Answer, Database};
+use crate::database;
 use crate::mode::Mode;
 use crate::scratch::Scratch;
 
@@ -26,7 +27,7 @@ const STEPS: (&str, u64) = ("ANYLAKE_STEPS", 30);
 pub async fn run(mode: &Mode, layout: &'static Layout) -> Result<(), Failed> {
     let (seed, steps) = (setting(SEED)?, setting(STEPS)?);
     let folder = Scratch::new()?;
-    let database = Database::open(&folder.location)?;
+    let database = database::open(&folder.location)?;
     let model = Model::new(mode.format != "delta");
     // One seed gives every mode and layout statements of its own.
     let mut hasher = DefaultHasher::new();

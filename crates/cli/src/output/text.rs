@@ -14,7 +14,7 @@ pub(super) const NULL: &str = "NULL";
 const OPTIONS: FormatOptions = FormatOptions::new().with_null(NULL);
 
 /// The values of a batch as text.
-pub(super) struct Cells<'a> {
+struct Cells<'a> {
     columns: Vec<(ArrayFormatter<'a>, Option<NullBuffer>)>,
     text: String,
 }
@@ -60,17 +60,23 @@ pub(super) struct Lines {
     /// What comes before, between and after the cells of a line.
     punctuation: [&'static str; 3],
     cell: fn(Option<&str>) -> Cow<'_, str>,
+    /// For each column, whether what a spreadsheet would take for a formula is made text.
+    guarded: Vec<bool>,
 }
 
 impl Lines {
-    pub fn csv(output: Output, schema: &Schema) -> Printed<Self> {
-        let mut lines = Self { output, punctuation: ["", ",", "\n"], cell: csv_cell };
+    pub fn csv(output: Output, schema: &Schema, escapes_formulas: bool) -> Printed<Self> {
+        let guarded = vec![escapes_formulas; schema.fields().len()];
+        let mut lines = Self { output, punctuation: ["", ",", "\n"], cell: csv_cell, guarded };
         lines.write_header(schema.fields().iter().map(|field| field.name().as_str()))?;
+        // A negative number is no formula.
+        lines.guarded =
+            schema.fields().iter().map(|field| escapes_formulas && !field.data_type().is_numeric()).collect();
         Ok(lines)
     }
 
     pub fn markdown(output: Output, schema: &Schema) -> Printed<Self> {
-        let mut lines = Self { output, punctuation: ["| ", " | ", " |\n"], cell: markdown_cell };
+        let mut lines = Self { output, punctuation: ["| ", " | ", " |\n"], cell: markdown_cell, guarded: Vec::new() };
         lines.write_header(schema.fields().iter().map(|field| field.name().as_str()))?;
         let alignments =
             schema.fields().iter().map(|field| if field.data_type().is_numeric() { "---:" } else { "---" });
@@ -88,7 +94,13 @@ impl Lines {
     fn write_cell(&mut self, column: usize, text: Option<&str>) -> Printed {
         let [before, between, _] = self.punctuation;
         self.output.write_all(if column == 0 { before } else { between }.as_bytes())?;
-        Ok(self.output.write_all((self.cell)(text).as_bytes())?)
+        let cell = match text.filter(|_| self.guarded.get(column) == Some(&true)) {
+            Some(formula) if formula.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
+                format!("\"'{}\"", formula.replace('"', "\"\"")).into()
+            }
+            _ => (self.cell)(text),
+        };
+        Ok(self.output.write_all(cell.as_bytes())?)
     }
 
     fn end_line(&mut self) -> Printed {

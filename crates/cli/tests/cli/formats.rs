@@ -53,17 +53,25 @@ fn arrow_is_one_stream_for_each_statement_with_columns() {
 #[test]
 fn a_table_aligns_numbers_and_disarms_control_characters() {
     let expected = "\
-┌────┬────────────┐
-│  n │ s          │
-╞════╪════════════╡
-│  1 │ \\u{1b}[2J! │
-│ 20 │ a\\nb       │
-└────┴────────────┘
+┌─────┬────────────┐
+│   n │ s          │
+│ int │ string     │
+├─────┼────────────┤
+│   1 │ \\u{1b}[2J! │
+│  20 │ a\\nb       │
+└─────┴────────────┘
 ";
     assert_eq!(
         Desk::new().print("table", "SELECT * FROM (VALUES (1, '\u{1b}[2J!'), (20, 'a\nb')) AS t(n, s)"),
         expected
     );
+}
+
+#[test]
+fn a_table_shows_nested_values_and_their_types() {
+    let table = Desk::new().print("table", "SELECT array('a, b', NULL) AS l, named_struct('m', map('k', 1)) AS s");
+    assert!(table.contains("│ array<string>  │ struct<m:map<string,int>> │"), "{table}");
+    assert!(table.contains("│ ['a, b', NULL] │ {m: {'k': 1}}             │"), "{table}");
 }
 
 #[test]

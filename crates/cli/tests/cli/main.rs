@@ -1,6 +1,9 @@
 //! The binary, driven as a user drives it.
 
+mod commands;
+mod files;
 mod formats;
+mod manual;
 mod scripts;
 #[cfg(unix)]
 mod terminal;
@@ -34,7 +37,7 @@ impl Desk {
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_anylake"));
         command.args(arguments).current_dir(&self.0).env("HOME", self.0.path());
-        command.env_remove("ANYLAKE_WAREHOUSE").env_remove("ANYLAKE_HISTORY");
+        command.env_remove("ANYLAKE_WAREHOUSE").env_remove("ANYLAKE_HISTORY").env_remove("NO_COLOR");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -1,0 +1,81 @@
+//! The interactive shell.
+
+mod completion;
+mod editing;
+mod secrets;
+
+use std::env;
+use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
+
+use futures::FutureExt;
+use rustyline::error::ReadlineError;
+use rustyline::history::DefaultHistory;
+use rustyline::{CompletionType, Config, Editor};
+use tokio::runtime::Runtime;
+
+use self::editing::Editing;
+use crate::console::Console;
+use crate::diagnostics::note;
+use crate::failure::Failure;
+use crate::output::escape_controls;
+
+const HISTORY_LENGTH: usize = 10_000;
+
+pub fn run(runtime: &Runtime, mut console: Console) -> Result<(), Failure> {
+    (console.counts, console.timing, console.view.pages) = (true, true, true);
+    let config = Config::builder().max_history_size(HISTORY_LENGTH)?.history_ignore_space(true);
+    let mut editor =
+        Editor::<Editing, DefaultHistory>::with_config(config.completion_type(CompletionType::List).build())?;
+    editor.set_helper(Some(Editing { session: console.session.clone(), runtime: runtime.handle().clone() }));
+    // The shell works without a history, so failing to load or save one is not worth a message.
+    let history = history_file();
+    let _ = history.as_ref().map(|file| editor.load_history(file));
+    note(format_args!("anylake {}. Enter \\? for help, \\q to leave.", env!("CARGO_PKG_VERSION")));
+    loop {
+        let text = match editor.readline(&format!("anylake:{}> ", escape_controls(&console.session.namespace(), &[]))) {
+            Ok(text) => text,
+            Err(ReadlineError::Interrupted) => continue,
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(error) => return Err(error.into()),
+        };
+        if !secrets::holds_one(&text) {
+            editor.add_history_entry(&text)?;
+            let _ = history.as_ref().map(|file| editor.append_history(file));
+        }
+        match runtime.block_on(run_until_interrupted(&mut console, as_script(&text))) {
+            Err(failure) if failure.is_closed_pipe() || matches!(failure, Failure::Quit) => return Ok(()),
+            Err(failure) => failure.report(),
+            Ok(()) => {}
+        }
+    }
+}
+
+/// The words that people try first stand for commands.
+fn as_script(input: &str) -> &str {
+    match input.trim().trim_end_matches(';').trim_end().to_ascii_lowercase().as_str() {
+        "exit" | "quit" | ".exit" | ".quit" => "\\q",
+        "help" | ".help" => "\\?",
+        ".tables" => "\\dt",
+        _ => input,
+    }
+}
+
+async fn run_until_interrupted(console: &mut Console, script: &str) -> Result<(), Failure> {
+    console.depth = 0;
+    tokio::select! {
+        // The signal comes first, so that its handler is in place before the statement begins.
+        biased;
+        _ = tokio::signal::ctrl_c() => {
+            note("\ncancelled; a write either landed whole or not at all, as DESCRIBE HISTORY shows");
+            Ok(())
+        }
+        outcome = AssertUnwindSafe(console.run_script(script, None, false)).catch_unwind() => {
+            outcome.unwrap_or(Err(Failure::Panic))
+        }
+    }
+}
+
+fn history_file() -> Option<PathBuf> {
+    env::var_os("ANYLAKE_HISTORY").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".anylake_history")))
+}
