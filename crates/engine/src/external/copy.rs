@@ -45,6 +45,11 @@ pub(crate) async fn copy(session: &Session, copy: &CopyTo) -> Result<Rows> {
             storage.abort_uploads(&target).await?;
             // Some of the files would pass for all of them.
             storage.delete_all(visible_files(storage, &target).await?).await?;
+            // When the end of a text file cannot be written, DataFusion drops the cause and blames itself.
+            if error.to_string().contains("while finalizing writes") {
+                let cause = "the store did not take it; check the credentials, and the room that is left".to_string();
+                return Err(anylake_storage::Error::Failed { action: "write", location: target, cause }.into());
+            }
             Err(error.into())
         }
     }
