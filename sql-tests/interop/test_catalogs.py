@@ -141,7 +141,8 @@ def test_nested_namespaces(kind, lake, settings, ns):
     assert scan(catalog.load_table((ns, "Inner", "Most", "Orders"))) == [(1,)]
     catalog.create_namespace((ns, "theirs"))
     assert lake.run(f"SHOW NAMESPACES IN {kind}.{ns}") == [(f"{ns}.Inner",), (f"{ns}.theirs",)]
-    assert lake.value(f"SELECT count(*) FROM {kind}.{ns}.inner.most.orders.history") == 1
+    # Java's catalog on SQLite says that a namespace exists in any case, and then lists it in only one.
+    assert lake.value(f"SELECT count(*) FROM {kind}.{ns}.Inner.Most.orders.history") == 1
     lake.run(f"DROP NAMESPACE {kind}.{ns} CASCADE")
     assert (ns,) not in catalog.list_namespaces()
 
@@ -196,7 +197,7 @@ def test_hive_refuses_a_column_that_moves_and_nothing_changes(lake, ns):
     lake.run(f"CREATE TABLE hive.{ns}.t AS SELECT 'a' AS name, 1 AS id")
     with pytest.raises(Refused, match=r"disallow\.incompatible\.col\.type\.changes"):
         lake.run(f"ALTER TABLE hive.{ns}.t DROP COLUMN name")
-    assert lake.run(f"INSERT INTO hive.{ns}.t VALUES ('b', 2); TABLE hive.{ns}.t ORDER BY id") == [("a", 1), ("b", 2)]
+    assert lake.run(f"INSERT INTO hive.{ns}.t VALUES ('b', 2); SELECT * FROM hive.{ns}.t ORDER BY id") == [("a", 1), ("b", 2)]
 
 
 def test_the_first_schema_of_the_sql_catalog_is_used_as_it_is(lake, settings, tmp_path):
@@ -217,7 +218,8 @@ def test_javas_jdbc_catalog_shares_its_database(settings, variables, tmp_path):
     lake.run("CREATE TABLE java.a.theirs AS SELECT 1 AS id; CREATE TABLE jdbc.b.ours AS SELECT 10 AS id")
     lake.run("INSERT INTO jdbc.a.theirs VALUES (2); INSERT INTO java.b.ours VALUES (20)")
     for catalog in ["java", "jdbc"]:
-        assert lake.value(f"SELECT sum(id) FROM (TABLE {catalog}.a.theirs UNION ALL TABLE {catalog}.b.ours)") == 33
+        both = f"SELECT id FROM {catalog}.a.theirs UNION ALL SELECT id FROM {catalog}.b.ours"
+        assert lake.value(f"SELECT sum(id) FROM ({both})") == 33
 
 
 def test_a_rest_server_cannot_put_a_new_table_in_the_folder_of_a_renamed_one(lake, settings):

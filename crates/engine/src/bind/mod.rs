@@ -68,7 +68,9 @@ impl<'a> Binder<'a> {
 
     /// Loads a table at its version. Within a statement, asking again gives the same snapshot.
     pub async fn snapshot(&mut self, table: &NamedTable) -> Result<Arc<dyn Snapshot>> {
-        let is_same = |known: &NamedTable| known.at == table.at && is_same_table(&*known.table, &*table.table);
+        let is_same = |known: &NamedTable| {
+            known.at == table.at && known.origin == table.origin && is_same_table(&*known.table, &*table.table)
+        };
         if let Some((_, snapshot)) = self.snapshots.iter().find(|(known, _)| is_same(known)) {
             return Ok(Arc::clone(snapshot));
         }

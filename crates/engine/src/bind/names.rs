@@ -9,6 +9,7 @@ use anylake_table::{At, Error, Format, Table, invalid};
 use itertools::Itertools;
 
 use crate::external::FileKind;
+use crate::session::BUILT_IN_CATALOG;
 use crate::{Result, Session};
 
 /// A namespace of a catalog, which need not exist.
@@ -39,6 +40,9 @@ pub(crate) struct NamedTable {
     pub name: String,
     pub table: Arc<dyn Table>,
     pub at: At,
+    /// What says which version is current, unless the table's folder does: a shared catalog's entry, or a metadata
+    /// file. It tells apart the tables of one folder.
+    pub origin: Option<String>,
 }
 
 /// What is there.
@@ -157,20 +161,36 @@ impl Resolver<'_> {
 
     async fn open(&self, address: &Address) -> Result<Option<Found>> {
         let (environment, formats) = (self.session.environment(), self.session.formats());
-        let found = |name: String, table| Found::Table(NamedTable { name, table, at: At::Latest });
-        let by_path = |table: Arc<dyn Table>| found(table.location().to_string(), table);
+        let found = |name: String, origin: Option<String>, table: Arc<dyn Table>| {
+            Found::Table(NamedTable { name, table, at: At::Latest, origin })
+        };
+        let by_path = |path: &Location, table: Arc<dyn Table>| {
+            found(table.location().to_string(), (path != table.location()).then(|| path.to_string()), table)
+        };
         Ok(match address {
             Address::Catalog(namespace, name) => namespace.catalog.load(name).await?.map(|loaded| match loaded {
-                (stored, Entry::Table(table)) => found(stored.to_string(), table),
+                (stored, Entry::Table(table)) => {
+                    let catalog = &namespace.catalog_name;
+                    found(
+                        stored.to_string(),
+                        (catalog != BUILT_IN_CATALOG).then(|| format!("{catalog}.{stored}")),
+                        table,
+                    )
+                }
                 (_, Entry::View(view)) => Found::View(view),
             }),
-            Address::Path(format, location) => format.open(environment, location).await?.map(by_path),
+            Address::Path(format, location) => {
+                format.open(environment, location).await?.map(|table| by_path(location, table))
+            }
             Address::Files { format, path } => {
                 let table = match format {
                     Some(_) => None,
-                    None => formats.detect(environment, &Location::parse(path)?).await?,
+                    None => {
+                        let location = Location::parse(path)?;
+                        formats.detect(environment, &location).await?.map(|table| by_path(&location, table))
+                    }
                 };
-                table.map(by_path).or_else(|| Some(Found::Files { format: *format, path: path.clone() }))
+                table.or_else(|| Some(Found::Files { format: *format, path: path.clone() }))
             }
         })
     }

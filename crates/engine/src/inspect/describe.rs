@@ -133,7 +133,7 @@ async fn namespace(session: &Session, name: &Name) -> Result<RecordBatch> {
         .finish(UTC)
 }
 
-async fn detail(NamedTable { name, table, at }: &NamedTable, zone: &str) -> Result<RecordBatch> {
+async fn detail(NamedTable { name, table, at, .. }: &NamedTable, zone: &str) -> Result<RecordBatch> {
     let snapshot = table.snapshot(at).await?;
     let (files, bytes) = footprint(snapshot.as_ref()).await?;
     Report::of(&[snapshot.metadata()])
