@@ -204,7 +204,7 @@ impl Tables for Records {
             );
         }
         let inner = formats.begin_create(environment, format, &folder, definition, intent).await?;
-        let record = Record::of_folder(spelled, &inner.metadata().schema, format.name());
+        let record = Record::of_folder(spelled, inner.metadata(), format.name());
         Ok(Box::new(Naming { inner, records: self.clone(), name, record }))
     }
 
@@ -214,7 +214,7 @@ impl Tables for Records {
             Some(file) => {
                 Record::of_iceberg(folder, Proposal::to_register(&file).schema()?, &file.recorded_location()?)
             }
-            None => Record::of_folder(folder, &table.snapshot(&At::Latest).await?.metadata().schema, table.format()),
+            None => Record::of_folder(folder, table.snapshot(&At::Latest).await?.metadata(), table.format()),
         };
         self.add(name, record).await
     }

@@ -1,7 +1,7 @@
 //! A table as a metastore records it, in the terms that Hive and Glue have in common.
 
 use anylake_storage::Location;
-use anylake_table::{Properties, Schema, Type};
+use anylake_table::{Metadata, Properties, Schema, Type};
 use itertools::Itertools;
 
 pub(crate) const TABLE_TYPE: &str = "table_type";
@@ -12,6 +12,7 @@ pub(super) const PROVIDER: &str = "spark.sql.sources.provider";
 /// Keeps Hive from listing a table's files in order to count them.
 pub(crate) const NO_STATISTICS: &str = "DO_NOT_UPDATE_STATS";
 
+const HUDI: &str = "hudi";
 const SIMPLE_SERDE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
 /// Glue's limit. Hive's is one more.
 const LONGEST_COMMENT: usize = 255;
@@ -77,14 +78,32 @@ impl Record {
 
     /// As Spark writes a table whose format describes itself. The input format is one that fails on its files, so that
     /// an engine without the format reads no wrong rows.
-    pub(super) fn of_folder(folder: String, schema: &Schema, format: &str) -> Self {
+    pub(super) fn of_folder(folder: String, metadata: &Metadata, format: &str) -> Self {
         let files = Descriptor {
             input_format: "org.apache.hadoop.mapred.SequenceFileInputFormat".into(),
             output_format: "org.apache.hadoop.hive.ql.io.HiveSequenceFileOutputFormat".into(),
             serde_parameters: Properties::from([("path".to_string(), folder.clone())]),
-            ..Descriptor::new(folder, schema)
+            ..Descriptor::new(folder, &metadata.schema)
         };
-        Self::external(files, [(TABLE_TYPE, format), (PROVIDER, format)])
+        let mut record = Self::external(files, [(TABLE_TYPE, format), (PROVIDER, format)]);
+        if format == HUDI {
+            record.lay_out_for_sync(metadata);
+        }
+        record
+    }
+
+    /// After each commit, Hudi's Spark writer brings the record's columns and partitions up to date, and fails unless
+    /// the meta columns come first and the partition keys stand apart.
+    fn lay_out_for_sync(&mut self, metadata: &Metadata) {
+        let meta_columns = Schema::new(metadata.system_columns.iter().map(|column| column.field.clone()).collect());
+        let mut columns = Column::all_of(&meta_columns);
+        columns.append(&mut self.files.columns);
+        for source in metadata.spec.fields.iter().filter_map(|field| metadata.schema.field(field.source)) {
+            if let Some(index) = columns.iter().position(|column| column.name == source.name) {
+                self.partition_keys.push(columns.remove(index));
+            }
+        }
+        self.files.columns = columns;
     }
 
     fn external(files: Descriptor, parameters: [(&str, &str); 2]) -> Self {
@@ -105,7 +124,7 @@ impl Record {
         let named = |key| self.parameter(key).map(str::to_lowercase).filter(|name| name != "hive");
         let is_hudi =
             ["org.apache.hudi.", "com.uber.hoodie."].iter().any(|package| self.files.input_format.starts_with(package));
-        let format = named(TABLE_TYPE).or(named(PROVIDER)).or(is_hudi.then(|| "hudi".to_string()))?;
+        let format = named(TABLE_TYPE).or(named(PROVIDER)).or(is_hudi.then(|| HUDI.to_string()))?;
         // A provider may be a class, as in `org.apache.hudi`.
         format.rsplit('.').next().map(String::from)
     }
