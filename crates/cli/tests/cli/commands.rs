@@ -115,7 +115,12 @@ fn the_tree_tells_live_files_from_old_ones_and_orphans() {
 
         let live = desk.print("csv", "SELECT path FROM t.storage WHERE status = 'live' AND kind = 'data'");
         fs::remove_file(desk.path("warehouse/default/t").join(live.lines().last().unwrap())).unwrap();
-        assert_eq!(files(&desk.print("table", "\\tree t"), "missing", "data"), files(now, "live", "data"), "{format}");
+        let (run, gone) = (desk.run(&["-c", "\\tree t"]), files(now, "live", "data"));
+        match format {
+            // Its files cannot even be listed without that one.
+            "hudi" => assert!(run.err.contains(&format!("{} is missing", gone[0])), "{run:?}"),
+            _ => assert_eq!(files(&run.out, "missing", "data"), gone, "{run:?}"),
+        }
     }
 }
 

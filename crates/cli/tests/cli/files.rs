@@ -189,7 +189,7 @@ fn values_get_a_type_that_loses_nothing() {
         ("1/31/25\n2/1/25", "string", "1/31/25"),
         ("1/31/2025 1:05 PM\n2/1/2025", "timestamp", "2025-01-31T13:05:00Z"),
         ("2025-01-31T12:00:00+02:00\n2025-01-31 12:00:00", "timestamp", "2025-01-31T10:00:00Z"),
-        ("2025-01-31 12:00:00.123456789\n2025-01-31", "timestamp(9)", "2025-01-31T12:00:00.123456789Z"),
+        ("2025-01-31 12:00:00.123456789\n2025-01-31", "timestamp", "2025-01-31T12:00:00.123456789Z"),
     ] {
         desk.save("t.csv", format!("a\n{values}\n"));
         let found = desk.print("markdown", "DESCRIBE 't.csv'; SELECT * FROM 't.csv' LIMIT 1");

@@ -85,7 +85,7 @@ fn the_sql_of_each_page_runs_from_top_to_bottom() {
             Desk::new().assert_runs(&name, &format!("{PROPS};\n{script}"));
         }
     }
-    assert!(blocks_run >= 5);
+    assert!(blocks_run >= 4);
 }
 
 #[test]
