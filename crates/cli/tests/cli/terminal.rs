@@ -158,7 +158,7 @@ fn tab_completes_keywords_names_procedures_and_paths() {
     ] {
         terminal.enter(keys, &[reply, "anylake:default> "]);
     }
-    terminal.enter("CALL rollback_to_\t\t", &["rollback_to_instant", "rollback_to_timestamp"]);
+    terminal.enter("CALL rollback_to_\t\t", &["rollback_to_instant", "rollback_to_timestamp", "> CALL rollback_to_"]);
     terminal.enter("\x03", &["\n", "> "]);
     terminal.leave("\\q\r");
 }
