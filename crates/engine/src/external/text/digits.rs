@@ -23,7 +23,7 @@ impl Digits {
     pub fn of(number: &str) -> Self {
         let number_alone = number.trim_start_matches('-');
         if !number_alone.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
-            return Self { floating: true, ..Self::default() };
+            return Self { floating: true, scale: usize::from(number.contains('.')), ..Self::default() };
         }
         let (whole, fraction) = number_alone.split_once('.').unwrap_or((number_alone, ""));
         let is_long = whole.len() + fraction.len() > DOUBLE_DIGITS;
