@@ -25,7 +25,8 @@ def duck(*extensions: str) -> Any:
     import duckdb
     from duckdb_extensions import import_extension
 
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "enable_progress_bar": False})
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET enable_progress_bar = false")
     for extension in extensions:
         import_extension(extension, con=connection)
         connection.load_extension(extension)
