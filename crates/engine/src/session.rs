@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anylake_catalog::{Catalog, Formats, View, Warehouse};
 use anylake_storage::{Location, Storage};
 use anylake_table::{Environment, Format, RealWorld, World, invalid};
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
@@ -207,8 +206,8 @@ fn base_state(options: &SessionOptions) -> Result<SessionState> {
     if let Some(threads) = options.threads {
         config = config.with_target_partitions(threads);
     }
-    let pool = memory::pool(options.memory_limit.unwrap_or_else(memory::default_limit));
-    let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc()?;
+    let runtime =
+        memory::runtime(options.memory_limit.unwrap_or_else(memory::default_limit), config.target_partitions())?;
     let builder = SessionStateBuilder::new_with_default_features().with_config(config).with_runtime_env(runtime);
     Ok(optimizer::install(dialect::install(builder)).build())
 }
