@@ -155,9 +155,10 @@ def test_one_query_joins_every_catalog(lake, ns):
     assert lake.run(f"SELECT * FROM range(3) {joins}") == [(1, *KINDS)]
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "postgres", "rest", "hive"])
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", "rest"])
 def test_racing_writers_lose_nothing(kind, lake, ns):
-    """moto does not check an update's VersionId, so Glue's race is among the Rust tests."""
+    """moto does not check an update's VersionId, so Glue's race is among the Rust tests. Hive's locks on Derby are
+    too slow for so many writers, so Hive has only the race with PyIceberg."""
     race_appends(lake, MODES["iceberg-cow"], f"{kind}.{ns}.appends")
     race_updates(lake, MODES["iceberg-positions"], f"{kind}.{ns}.counter")
 
