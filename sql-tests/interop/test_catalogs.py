@@ -198,7 +198,10 @@ def test_hive_refuses_a_column_that_moves_and_nothing_changes(lake, ns):
     lake.run(f"CREATE TABLE hive.{ns}.t AS SELECT 'a' AS name, 1 AS id")
     with pytest.raises(Refused, match=r"disallow\.incompatible\.col\.type\.changes"):
         lake.run(f"ALTER TABLE hive.{ns}.t DROP COLUMN name")
-    assert lake.run(f"INSERT INTO hive.{ns}.t VALUES ('b', 2); SELECT * FROM hive.{ns}.t ORDER BY id") == [("a", 1), ("b", 2)]
+    assert lake.run(f"INSERT INTO hive.{ns}.t VALUES ('b', 2); SELECT * FROM hive.{ns}.t ORDER BY id") == [
+        ("a", 1),
+        ("b", 2),
+    ]
 
 
 def test_the_first_schema_of_the_sql_catalog_is_used_as_it_is(lake, settings, tmp_path):
