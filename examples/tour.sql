@@ -68,6 +68,8 @@ SELECT * FROM compared ORDER BY format;
 
 -- Small files are packed into one for each partition.
 INSERT INTO ice SELECT trip_id + 200000, VendorID, pickup, zone, distance, fare FROM trips WHERE trip_id < 10;
+INSERT INTO del SELECT trip_id + 200000, VendorID, pickup, zone, distance, fare FROM trips WHERE trip_id < 10;
+INSERT INTO hud SELECT trip_id + 200000, VendorID, pickup, zone, distance, fare FROM trips WHERE trip_id < 10;
 OPTIMIZE ice;
 OPTIMIZE del;
 OPTIMIZE hud;
