@@ -119,10 +119,10 @@ def azurite(folder: Path, port: int) -> Server:
 @server
 def postgres(folder: Path, port: int) -> Server:
     """The system's PostgreSQL, with a password. It runs only as an ordinary user, who cannot reach root's cache."""
-    found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), *filter(None, [shutil.which("initdb")])]
+    found = next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None) or shutil.which("initdb")
     if not found:
         raise RuntimeError("PostgreSQL's initdb is not on the PATH; on Debian, install the package postgresql")
-    programs, password = Path(found[0]).resolve().parent, "postgres-test-secret"
+    programs, password = Path(found).resolve().parent, "postgres-test-secret"
     (folder / "password").write_text(password)
     as_user: list[str] = []
     if os.geteuid() == 0:
