@@ -33,9 +33,13 @@ def duck(*extensions: str) -> Any:
     return connection
 
 
+def extensions_for(sql: str) -> list[str]:
+    return ["avro", "iceberg"] if "iceberg_scan" in sql else ["delta"] if "delta_scan" in sql else []
+
+
 @task
 def duckdb(sql: str, views: str = "") -> Work:
-    connection = duck("avro", "iceberg", "delta")
+    connection = duck(*extensions_for(sql + views))
     connection.execute(views)
     return lambda: connection.execute(sql).fetchall()
 
@@ -43,7 +47,7 @@ def duckdb(sql: str, views: str = "") -> Work:
 @task
 def duckdb_each(script: str, views: str) -> Work:
     """Runs the queries of a script in one connection, and gives their row counts."""
-    connection = duck("avro", "iceberg", "delta")
+    connection = duck(*extensions_for(views))
     connection.execute(views)
     return lambda: [[len(connection.execute(query).fetchall())] for query in script.split(";") if query.strip()]
 

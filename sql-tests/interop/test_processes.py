@@ -150,6 +150,8 @@ def test_kill_leaves_the_old_or_the_new_version(warehouse, form):
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_ctrl_c_leaves_the_old_or_the_new_version(warehouse, form):
+    # A background job ignores Ctrl-C, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     interrupt(warehouse, form, signal.SIGINT, max(KILLS // 5, 2))
 
 
