@@ -50,8 +50,9 @@ def tpch(bench: Bench) -> None:
             lake = tpch_warehouse(bench, form, writer)
             times[form] = ours(lake)
             theirs = bench.median(partial(peer, "duckdb_each", script, duckdb_views(lake, form)))
-            theirs.check([[str(len(answer))] for answer in answers])
-            compare(f"TPC-H SF{bench.scale}, {form} written by {writer}", times[form], "DuckDB", theirs)
+            is_right = theirs.rows == [[str(len(answer))] for answer in answers]
+            rival = "DuckDB" if is_right else "DuckDB, with wrong answers"
+            compare(f"TPC-H SF{bench.scale}, {form} written by {writer}", times[form], rival, theirs)
     if {"hudi", "delta"} <= set(bench.formats):
         hudi = ours(tpch_warehouse(bench, "hudi", "anylake"))
         compare(f"TPC-H SF{bench.scale}, hudi", hudi, "anylake on delta", times["delta"])
