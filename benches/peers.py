@@ -57,12 +57,19 @@ def tpch_queries() -> Work:
     return lambda: duck("tpch").execute("SELECT query FROM tpch_queries() ORDER BY query_nr").fetchall()
 
 
+def without_field_ids(source: str) -> Any:
+    """deltalake would copy the ids into its table, of which DuckDB then reads only nulls."""
+    import pyarrow.dataset
+
+    fields = [field.remove_metadata() for field in pyarrow.dataset.dataset(source).schema]
+    return pyarrow.dataset.dataset(source, schema=pyarrow.schema(fields))
+
+
 @task
 def deltalake_create(source: str, table: str) -> Work:
-    import pyarrow.dataset
     from deltalake import write_deltalake
 
-    return lambda: write_deltalake(table, pyarrow.dataset.dataset(source).scanner().to_reader())
+    return lambda: write_deltalake(table, without_field_ids(source).scanner().to_reader())
 
 
 @task
@@ -248,7 +255,7 @@ def small_files(source: str, table: str, count: str) -> Work:
     from deltalake import convert_to_deltalake
 
     def work() -> None:
-        rows = pyarrow.dataset.dataset(source)
+        rows = without_field_ids(source)
         each = -(-rows.count_rows() // int(count))
         sizes = {"max_rows_per_file": each, "min_rows_per_group": each, "max_rows_per_group": each}
         pyarrow.dataset.write_dataset(rows, table, format="parquet", preserve_order=True, **sizes)
