@@ -203,7 +203,7 @@ def many_files(form: str, location: str, files: str, real: str) -> Work:
     step = int(files) // 100
     commits = (range(first, first + step) for first in range(0, int(files), step))
     describe = describe_to_delta if form == "delta" else describe_to_iceberg
-    return lambda: describe(location, schema.remove_metadata(), commits, path.stat().st_size)
+    return lambda: describe(location, pyarrow.schema(fields), commits, path.stat().st_size)
 
 
 def describe_to_delta(location: str, schema: Any, commits: Iterable[range], size: int) -> None:
