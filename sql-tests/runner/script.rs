@@ -21,6 +21,9 @@ pub async fn run(file: &Path, mode: Option<&Mode>) -> Result<(), Failed> {
     if catalog::chosen().is_some() {
         script.label(catalog::LABEL);
     }
+    if database::cluster().is_some() {
+        script.label(database::CLUSTER);
+    }
     if let Some(mode) = mode {
         script.set("format", mode.format);
         script.set("mode", mode.name);

@@ -16,6 +16,7 @@
 
 #![warn(missing_docs)]
 
+pub mod cluster;
 mod config;
 mod data;
 mod error;
@@ -25,10 +26,12 @@ mod script;
 mod session;
 mod write;
 
+#[doc(inline)]
+pub use anylake_engine::ErrorKind;
 pub use data::Data;
 /// The DataFusion, and through it the Arrow, whose types appear in this API.
 pub use datafusion;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, Result};
 pub use progress::Progress;
 pub use rows::Rows;
 pub use script::{Statement, is_complete, statements};

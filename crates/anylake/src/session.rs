@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anylake_catalog::Catalog;
 use anylake_engine::SessionOptions;
+use anylake_engine::cluster::Rehearsal;
 use anylake_metastore::{Declaration, SharedCatalog};
 use anylake_sql::Position;
 use anylake_storage::Location;
@@ -13,6 +14,7 @@ use datafusion::catalog::{CatalogProvider, TableProvider};
 use datafusion::common::ParamValues;
 use datafusion::object_store::ObjectStore;
 
+use crate::cluster::ballista;
 use crate::config::{self, Config};
 use crate::{Data, Error, Progress, Result, Rows, Statement, Write};
 
@@ -37,8 +39,9 @@ impl Session {
             threads: None,
             memory_limit: None,
             read_only: false,
+            cluster: None,
         };
-        SessionBuilder { options, file: None, declared: Config::default() }
+        SessionBuilder { options, file: None, scheduler: None, declared: Config::default() }
     }
 
     /// Runs one statement. A write has committed when this returns; a query runs as its rows are read.
@@ -104,6 +107,7 @@ impl Session {
 pub struct SessionBuilder {
     options: SessionOptions,
     file: Option<PathBuf>,
+    scheduler: Option<String>,
     declared: Config,
 }
 
@@ -127,6 +131,18 @@ impl SessionBuilder {
     /// Whether every statement that writes is refused.
     pub fn read_only(self, read_only: bool) -> Self {
         Self { options: SessionOptions { read_only, ..self.options }, ..self }
+    }
+
+    /// Has queries and writes run on the [cluster](crate::cluster) whose scheduler is at `HOST:PORT`. This session
+    /// still finds tables, plans and commits. It connects at its first query.
+    pub fn cluster(self, scheduler: impl Into<String>) -> Self {
+        Self { scheduler: Some(scheduler.into()), ..self }
+    }
+
+    /// For anylake's own tests: every plan is made as for a cluster, encoded and decoded, and then run here.
+    #[doc(hidden)]
+    pub fn rehearse_cluster(self, cores: usize) -> Self {
+        Self { options: SessionOptions { cluster: Some(Arc::new(Rehearsal { cores })), ..self.options }, ..self }
     }
 
     /// Serves a whole bucket, such as `s3://bucket` or `memory://test`, from a store of the application's own.
@@ -186,7 +202,8 @@ impl SessionBuilder {
         let filed = self.file.as_deref().map(Config::read).transpose()?.unwrap_or_default();
         let storage =
             filed.stores.into_iter().chain(self.declared.stores).try_fold(self.options.storage, config::add_store)?;
-        let options = SessionOptions { storage, ..self.options };
+        let cluster = self.scheduler.as_deref().map(ballista::connect).transpose()?.or(self.options.cluster);
+        let options = SessionOptions { storage, cluster, ..self.options };
         anylake_engine::Session::with_catalogs(options, Arc::new(RealWorld), |environment, formats| {
             let open = |declaration: Declaration| {
                 let name = declaration.name.clone();

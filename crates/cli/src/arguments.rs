@@ -43,6 +43,10 @@ pub struct Arguments {
     #[arg(long, global = true)]
     pub read_only: bool,
 
+    /// Run queries and writes on the cluster that has its scheduler here
+    #[arg(long, global = true, value_name = "HOST:PORT")]
+    pub cluster: Option<String>,
+
     /// Run these statements. May be repeated, and mixed with -f
     #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
     command: Vec<String>,
@@ -61,6 +65,28 @@ pub enum Task {
     Test(Suite),
     /// Print the script that completes anylake's flags in a shell
     Completions { shell: Shell },
+    /// Be one of the processes of a cluster
+    #[command(subcommand)]
+    Cluster(Service),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Service {
+    /// Hand out the tasks of clients to executors
+    Scheduler {
+        /// Where to listen. Anyone who can reach it can use the executors' credentials
+        #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:50050")]
+        bind: String,
+    },
+    /// Read and write files for a scheduler, with this process's credentials, threads and memory
+    Executor {
+        #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:50050")]
+        scheduler: String,
+
+        /// Where to listen, on this port and the next. Port 0 takes two free ones
+        #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0")]
+        bind: String,
+    },
 }
 
 #[derive(Debug, Args)]

@@ -19,10 +19,10 @@ mod suite;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use anylake::{Session, SessionBuilder};
+use anylake::{Session, SessionBuilder, cluster};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::arguments::{Arguments, Source, Task};
+use crate::arguments::{Arguments, Service, Source, Task};
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::output::View;
@@ -58,6 +58,7 @@ fn run(arguments: &Arguments, sources: Vec<Source>) -> Result<(), Failure> {
         Some(_) if !sources.is_empty() => Err(Failure::Usage("-c and -f do not go with a subcommand".to_string())),
         Some(Task::Completions { shell }) => Ok(io::stdout().write_all(&Arguments::completions(*shell))?),
         Some(Task::Test(suite)) => runtime.block_on(suite::run(suite, &builder, &arguments.warehouse)),
+        Some(Task::Cluster(service)) => Ok(runtime.block_on(serve(service, builder.clone()))?),
         None if sources.is_empty() && io::stdin().is_terminal() => shell::run(&runtime, console()?),
         None if sources.is_empty() => runtime.block_on(console()?.run_sources(&[Source::StandardInput])),
         None => runtime.block_on(console()?.run_sources(&sources)),
@@ -65,6 +66,16 @@ fn run(arguments: &Arguments, sources: Vec<Source>) -> Result<(), Failure> {
     // What is still running belongs to a result that nobody reads any more.
     runtime.shutdown_background();
     outcome
+}
+
+async fn serve(service: &Service, builder: SessionBuilder) -> anylake::Result<()> {
+    let ready = |role| move |address| diagnostics::note(format_args!("the {role} listens on {address}"));
+    match service {
+        Service::Scheduler { bind } => cluster::run_scheduler(bind, ready("scheduler")).await,
+        Service::Executor { scheduler, bind } => {
+            cluster::run_executor(scheduler, bind, builder, ready("executor")).await
+        }
+    }
 }
 
 fn runtime(arguments: &Arguments) -> io::Result<Runtime> {
@@ -86,6 +97,9 @@ fn builder(arguments: &Arguments) -> SessionBuilder {
     }
     if let Some(bytes) = arguments.memory_limit {
         builder = builder.memory_limit(bytes);
+    }
+    if let Some(scheduler) = &arguments.cluster {
+        builder = builder.cluster(scheduler);
     }
     builder
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anylake_storage::Location;
 use anylake_table::{
-    At, ChangeFiles, Cleanup, Commit, DataFile, Environment, Error, FileRequest, Format, Intent, Result, Retention,
-    Snapshot, Table, TableDefinition, Transaction, Version, unsupported,
+    At, ChangeFiles, Cleanup, Commit, DataFile, Environment, Error, FileRequest, Format, Intent, Layout,
+    LayoutDescription, Result, Retention, Snapshot, Table, TableDefinition, Transaction, Version, unsupported,
 };
 use async_trait::async_trait;
 use itertools::Itertools;
@@ -15,7 +15,7 @@ use crate::files::FileReader;
 use crate::history;
 use crate::log::{self, Log};
 use crate::snapshot::DeltaSnapshot;
-use crate::write::DeltaTransaction;
+use crate::write::{DeltaLayout, DeltaTransaction};
 
 /// The Delta Lake format.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,6 +49,10 @@ impl Format for Delta {
         }
         let log = Log { environment: environment.clone(), root: location.clone() };
         Ok(Box::new(DeltaTransaction::create(log, &definition, intent)?))
+    }
+
+    fn remote_layout(&self, environment: &Environment, description: &LayoutDescription) -> Result<Arc<dyn Layout>> {
+        Ok(Arc::new(DeltaLayout::remote(environment, description)?))
     }
 }
 

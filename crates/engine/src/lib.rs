@@ -5,6 +5,7 @@
 
 mod bind;
 mod changes;
+pub mod cluster;
 mod ddl;
 mod dialect;
 mod dispatch;
@@ -12,6 +13,7 @@ mod dml;
 mod embed;
 mod error;
 mod external;
+mod fault;
 mod inspect;
 mod maintain;
 mod memory;
@@ -19,13 +21,15 @@ mod optimizer;
 mod plan;
 mod procedures;
 mod rows;
-pub mod scan;
+mod scan;
 mod session;
 mod settings;
 mod traffic;
+mod work;
 mod write;
 
 pub use embed::Progress;
 pub use error::{Error, Result};
+pub use fault::{ErrorKind, Fault};
 pub use rows::Rows;
 pub use session::{Session, SessionOptions};

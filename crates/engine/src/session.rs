@@ -12,6 +12,7 @@ use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::SessionConfig;
 
 use crate::bind::Namespace;
+use crate::cluster::{Cluster, PlanCodec, Remote};
 use crate::embed::Attachments;
 use crate::scan::{ScanContext, ScanOptions};
 use crate::settings::Settings;
@@ -32,6 +33,8 @@ pub struct SessionOptions {
     /// In bytes. By default, a share of the machine's memory.
     pub memory_limit: Option<usize>,
     pub read_only: bool,
+    /// Where plans run, if not in this process.
+    pub cluster: Option<Arc<dyn Cluster>>,
 }
 
 /// Runs statements. A clone is the same session.
@@ -46,6 +49,7 @@ struct Shared {
     read_only: bool,
     /// Before the settings are applied.
     state: SessionState,
+    remote: Option<Remote>,
     settings: Mutex<Settings>,
     namespace: Mutex<Namespace>,
     temporary_views: Mutex<TemporaryViews>,
@@ -89,12 +93,18 @@ impl Session {
         if catalogs.insert(BUILT_IN_CATALOG.to_string(), catalog).is_some() {
             invalid!("'{BUILT_IN_CATALOG}' is the name of the built-in catalog; give the other one another name");
         }
+        let state = base_state(&options)?;
+        let remote = options.cluster.map(|cluster| {
+            let context = ScanContext { environment: environment.clone(), formats: options.formats };
+            Remote { cluster, codec: PlanCodec::new(context, &state) }
+        });
         let shared = Shared {
             environment,
             formats,
             catalogs,
             read_only: options.read_only,
-            state: base_state(&options)?,
+            state,
+            remote,
             settings: Mutex::default(),
             namespace: Mutex::new(namespace),
             temporary_views: Mutex::default(),
@@ -179,23 +189,36 @@ impl Session {
         Ok(state)
     }
 
-    /// Optimises and starts a plan.
+    pub(crate) fn remote(&self) -> Option<&Remote> {
+        self.0.remote.as_ref()
+    }
+
+    /// Optimises and starts a plan, on the cluster if there is one.
     pub(crate) async fn execute(&self, plan: &LogicalPlan) -> Result<Rows> {
-        let state = self.state()?;
-        let task = state.task_ctx();
-        Ok(execute_stream(self.physical_plan(state, plan).await?, task)?)
+        let Planned { mut plan, state } = self.plan(self.state()?, plan).await?;
+        if let Some(remote) = self.remote() {
+            plan = remote.delegate(plan)?;
+        }
+        Ok(execute_stream(plan, state.task_ctx())?)
     }
 
     /// Optimises a plan that is about to run.
-    pub(crate) async fn physical_plan(
-        &self,
-        state: SessionState,
-        plan: &LogicalPlan,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let plan = optimizer::physical_plan(state, plan).await?;
+    pub(crate) async fn plan(&self, mut state: SessionState, plan: &LogicalPlan) -> Result<Planned> {
+        if let Some(remote) = self.remote() {
+            let plan = remote.physical_plan(&mut state, plan, self.settings().fixes_partitions()).await?;
+            return Ok(Planned { plan, state });
+        }
+        let plan = optimizer::optimize(&mut state, plan).await?;
+        let plan = state.query_planner().create_physical_plan(&plan, &state).await?;
         self.attachments().progress.iter().for_each(|progress| progress.follow(&plan));
-        Ok(plan)
+        Ok(Planned { plan, state })
     }
+}
+
+/// A physical plan, and the state in which it is to run.
+pub(crate) struct Planned {
+    pub plan: Arc<dyn ExecutionPlan>,
+    pub state: SessionState,
 }
 
 fn base_state(options: &SessionOptions) -> Result<SessionState> {

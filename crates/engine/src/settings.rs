@@ -111,6 +111,11 @@ impl Settings {
         Ok(())
     }
 
+    /// Whether the user has said how many partitions a plan is to have.
+    pub fn fixes_partitions(&self) -> bool {
+        self.datafusion.contains_key("datafusion.execution.target_partitions")
+    }
+
     pub fn apply(&self, options: &mut ConfigOptions) -> Result<()> {
         options.execution.time_zone = Some(self.zone.clone());
         Ok(self.datafusion.iter().try_for_each(|(key, value)| options.set(key, value))?)

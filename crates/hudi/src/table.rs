@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anylake_storage::{Location, Storage};
 use anylake_table::{
-    At, Cleanup, Commit, DataFile, Environment, Field, Format, Intent, LogMerge, Logs, Result, Retention, Services,
-    Snapshot, Table, TableDefinition, Transaction, Version, unsupported,
+    At, Cleanup, Commit, DataFile, Environment, Field, Format, Intent, Layout, LayoutDescription, LogMerge, Logs,
+    Result, Retention, Services, Snapshot, Table, TableDefinition, Transaction, Version, unsupported,
 };
 use async_trait::async_trait;
 
@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::snapshot::HudiSnapshot;
 use crate::timeline::Timeline;
 use crate::timeline::archive::Detail;
-use crate::write::HudiTransaction;
+use crate::write::{HudiTransaction, StagedLayout};
 
 pub(crate) const NAME: &str = "hudi";
 pub(crate) const META_FOLDER: &str = ".hoodie";
@@ -47,6 +47,10 @@ impl Format for Hudi {
     ) -> Result<Box<dyn Transaction>> {
         let table = HudiTable { environment: environment.clone(), location: location.clone() };
         Ok(Box::new(HudiTransaction::create(table, definition, intent).await?))
+    }
+
+    fn remote_layout(&self, environment: &Environment, description: &LayoutDescription) -> Result<Arc<dyn Layout>> {
+        Ok(Arc::new(StagedLayout::new(environment, description)?))
     }
 
     async fn open_logs(

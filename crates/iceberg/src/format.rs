@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use anylake_storage::Location;
-use anylake_table::{Environment, Error, Format, Intent, Result, Table, TableDefinition, Transaction};
+use anylake_table::{
+    Environment, Error, Format, Intent, Layout, LayoutDescription, Result, Table, TableDefinition, Transaction,
+};
 use async_trait::async_trait;
 
 use crate::hadoop::{FileName, Hadoop, METADATA_FOLDER};
 use crate::pointer::{MetadataFile, Pinned};
 use crate::properties::METADATA_PATH;
 use crate::table::IcebergTable;
-use crate::write::IcebergTransaction;
+use crate::write::{IcebergLayout, IcebergTransaction};
 
 /// The Apache Iceberg table format. A table opens from its folder, or, for reading, from one of its metadata files.
 #[derive(Clone, Copy, Debug, Default)]
@@ -52,6 +54,10 @@ impl Format for Iceberg {
         }
         let table = IcebergTable::new(environment, location.clone(), hadoop);
         Ok(Box::new(IcebergTransaction::create(table, &definition, intent)?))
+    }
+
+    fn remote_layout(&self, environment: &Environment, description: &LayoutDescription) -> Result<Arc<dyn Layout>> {
+        Ok(Arc::new(IcebergLayout::remote(environment, description)?))
     }
 }
 

@@ -94,7 +94,11 @@ impl ObjectStore for LocalDisk {
     }
 
     async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
-        self.reader.copy_opts(from, to, options).await
+        let folder = folder_of(&self.reader.path_to_filesystem(to)?).to_path_buf();
+        let created = on_disk(to, move || create_folder(&folder).map(|()| folder)).await?;
+        // This makes a link, so there is no data to sync.
+        self.reader.copy_opts(from, to, options).await?;
+        on_disk(to, move || sync_folder(&created)).await
     }
 }
 

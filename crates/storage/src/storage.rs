@@ -211,6 +211,12 @@ impl Storage {
         Ok(BufWriter::with_capacity(store, path, PART_SIZE).with_max_concurrency(2))
     }
 
+    /// Copies a file within its store, without fetching it. The copy appears whole, and is durable.
+    pub async fn copy(&self, from: &Location, to: &Location) -> Result<()> {
+        let ((_, source), (store, target)) = (self.resolve(from)?, self.resolve_for_writing(to)?);
+        store.copy(&source, &target).await.map_err(|error| Error::of("write", to, error))
+    }
+
     /// Deletes a file. One that is already gone is no error.
     pub async fn delete(&self, file: &Location) -> Result<()> {
         let (store, path) = self.resolve_for_writing(file)?;

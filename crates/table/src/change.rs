@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{DataFile, FileStats, Partition, Predicate};
 
 /// The files that a transaction adds and removes, and what it read in order to decide that.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Change {
     pub added: Vec<WrittenFile>,
     /// Entries of the base snapshot, with their deletes and logs. Files that have a successor are among them.
@@ -22,6 +22,7 @@ pub struct Change {
     pub change_files: Vec<WrittenFile>,
     /// The rows of this table that the outcome depends on. `None` for a blind append, and for a rewrite, which
     /// depends only on the files that it removes.
+    #[serde(skip)]
     pub read: Option<Predicate>,
     pub rows: RowCounts,
 }
@@ -36,6 +37,17 @@ impl Change {
     pub fn touched(&self) -> impl Iterator<Item = &DataFile> {
         let modified = self.deletes.iter().map(|deletes| &deletes.file).chain(self.logs.iter().map(|(file, _)| file));
         self.removed.iter().chain(modified)
+    }
+
+    pub fn touched_mut(&mut self) -> impl Iterator<Item = &mut DataFile> {
+        let deleted_from = self.deletes.iter_mut().map(|deletes| &mut deletes.file);
+        self.removed.iter_mut().chain(deleted_from).chain(self.logs.iter_mut().map(|(file, _)| file))
+    }
+
+    /// The files that were written for it.
+    pub fn written(&self) -> impl Iterator<Item = &Location> {
+        let files = self.added.iter().chain(&self.change_files).map(|file| &file.location);
+        files.chain(self.logs.iter().map(|(_, log)| &log.location))
     }
 
     pub fn is_blind_append(&self) -> bool {
@@ -106,9 +118,10 @@ pub struct WrittenLog {
 }
 
 /// Rows of one file to mark as deleted. The format stores them, as a vector or as a file of positions.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RowDeletes {
     pub file: DataFile,
     /// All of its deleted positions, with those that its vector and position deletes already had, which these replace.
+    #[serde(with = "crate::deletion_vector::as_text")]
     pub positions: RoaringTreemap,
 }

@@ -67,3 +67,20 @@ pub async fn load(storage: &Storage, vector: &DeletionVector, data_file: &Locati
     });
     checked.map_err(|reason| Error::corrupt(holder, format!("its deletion vector cannot be used: {reason}")))
 }
+
+/// A frame in Base64, for positions that travel between processes.
+pub(crate) mod as_text {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use roaring::RoaringTreemap;
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(positions: &RoaringTreemap, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(super::encode(positions)))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<RoaringTreemap, D::Error> {
+        let frame = BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(D::Error::custom)?;
+        super::decode(&frame).map_err(D::Error::custom)
+    }
+}

@@ -9,6 +9,8 @@ use arrow::datatypes::{FieldRef, Schema as ArrowSchema, SchemaRef};
 use async_trait::async_trait;
 use itertools::Itertools;
 use parquet::schema::types::SchemaDescriptor;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::{Change, DataFile, Error, Metadata, Partition, Result, Type, WrittenLog, reshape, unsupported};
 
@@ -60,6 +62,43 @@ pub trait Layout: Send + Sync {
     async fn write_log(&self, file: &DataFile, _changes: LogChanges) -> Result<WrittenLog> {
         unsupported!("{} cannot have log files", file.location)
     }
+
+    /// Settles whatever [`Layout::describe`] has to say, before other processes write for this transaction.
+    async fn share(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// What [`crate::Format::remote_layout`] needs. The layouts that it makes never give two files one location.
+    fn describe(&self) -> Result<LayoutDescription>;
+
+    /// Takes the files of `change`, which remote layouts made, into the transaction. It may move them.
+    ///
+    /// A task can run twice, and its first run may still be writing. Only the files given here may ever become rows.
+    async fn adopt(&self, _change: &mut Change) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A layout on its way to another process. It holds no credentials.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LayoutDescription {
+    /// The name of the format that understands it.
+    pub format: String,
+    content: serde_json::Value,
+}
+
+impl LayoutDescription {
+    pub fn new(format: &str, content: &impl Serialize) -> Result<Self> {
+        Ok(Self { format: format.into(), content: serde_json::to_value(content).map_err(not_carried)? })
+    }
+
+    pub fn content<T: DeserializeOwned>(&self) -> Result<T> {
+        T::deserialize(&self.content).map_err(not_carried)
+    }
+}
+
+fn not_carried(cause: serde_json::Error) -> Error {
+    Error::Invalid(format!("a table's layout cannot be carried to another process: {cause}"))
 }
 
 /// One file that is being written.

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Field, FieldId, PartitionSpec, Schema, Transform, Version};
 
 /// Table properties, in order of key.
 pub type Properties = BTreeMap<String, String>;
 
 /// A table's definition at one version.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
     /// `None` while the table has no version at all.
     pub version: Option<Version>,
@@ -27,6 +29,8 @@ pub struct Metadata {
     /// The columns by which `OPTIMIZE` clusters when it is not told otherwise.
     pub clustering: Vec<FieldId>,
     pub key: Option<RecordKey>,
+    /// They do not travel with a plan: people keep credentials in them.
+    #[serde(skip)]
     pub properties: Properties,
     pub protocol: Protocol,
     /// Milliseconds since 1970.
@@ -53,14 +57,14 @@ impl Metadata {
 }
 
 /// A column that the format keeps for itself. `SELECT *` leaves it out, and it can be selected by name.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SystemColumn {
     pub field: Field,
     pub carry: Carry,
 }
 
 /// What becomes of a system column's value when its row is written again. A value that is not carried is null.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Carry {
     Never,
     /// It says when the row last changed: a copy keeps it, an update does not.
@@ -70,7 +74,7 @@ pub enum Carry {
 }
 
 /// One term of the order in which a table wants its rows.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SortField {
     pub source: FieldId,
     pub transform: Transform,
@@ -79,7 +83,7 @@ pub struct SortField {
 }
 
 /// The columns that identify a row within its partition.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RecordKey {
     pub fields: Vec<FieldId>,
     /// Of two rows with one key, the one with the greater values here wins, and a tie goes to the later write.
@@ -90,7 +94,7 @@ pub struct RecordKey {
 }
 
 /// What a reader and a writer must understand, as `DESCRIBE DETAIL` shows it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Protocol {
     pub reader_version: i32,
     pub writer_version: i32,

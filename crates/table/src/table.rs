@@ -11,8 +11,9 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 
 use crate::{
-    ChangeFiles, Cleanup, Commit, DataFile, Environment, Field, FieldId, Intent, LogMerge, Logs, Manifests, Metadata,
-    PartitionTerm, Predicate, Properties, Refs, Result, Retention, Schema, Services, Transaction, Version, unsupported,
+    ChangeFiles, Cleanup, Commit, DataFile, Environment, Field, FieldId, Intent, Layout, LayoutDescription, LogMerge,
+    Logs, Manifests, Metadata, PartitionTerm, Predicate, Properties, Refs, Result, Retention, Schema, Services,
+    Transaction, Version, unsupported,
 };
 
 /// One table format. Registering an implementation is all that it takes to add a format.
@@ -37,6 +38,11 @@ pub trait Format: Debug + Send + Sync {
         definition: TableDefinition,
         intent: Intent,
     ) -> Result<Box<dyn Transaction>>;
+
+    /// A layout with which this process writes files for a transaction of another. See [`Layout::describe`].
+    fn remote_layout(&self, _environment: &Environment, _description: &LayoutDescription) -> Result<Arc<dyn Layout>> {
+        unsupported!("{} tables cannot be written by a cluster", self.name())
+    }
 
     /// Loads the logs of one data file. Rows go in and come out as `fields`, which include [`Logs::needs`], in the
     /// types of [`Field::to_arrow`] for `zone`.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parquet::basic::{Compression, GzipLevel, ZstdLevel};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Change, FieldId, Layout, Metadata, PartitionTerm, Properties, Result, Schema, Snapshot, SortField, TableDefinition,
@@ -96,7 +97,7 @@ impl Intent {
 }
 
 /// How updated and deleted rows are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RowChanges {
     /// The files that hold them are written again.
     CopyOnWrite,
@@ -107,14 +108,14 @@ pub enum RowChanges {
 }
 
 /// A condition, as Spark SQL over the table's columns, that must be true of every row that is written.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     pub name: String,
     pub sql: String,
 }
 
 /// What the table demands of the engine in one transaction.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WriteRules {
     pub row_changes: RowChanges,
     /// Files form groups, and a row stays in its group. Whenever an operation that changes rows in place removes a
@@ -129,6 +130,7 @@ pub struct WriteRules {
     /// Columns whose value is this SQL expression when a write does not mention them.
     pub defaults: Vec<(FieldId, String)>,
     pub target_file_size: u64,
+    #[serde(with = "codec_text")]
     pub compression: Compression,
 }
 
@@ -158,6 +160,25 @@ impl WriteRules {
             "uncompressed" | "none" => Compression::UNCOMPRESSED,
             _ => unsupported!("the compression codec '{name}' is not supported; use zstd, snappy, gzip, lz4 or none"),
         })
+    }
+}
+
+/// A codec with its level, in the words that Parquet's own parser takes.
+mod codec_text {
+    use parquet::basic::Compression;
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(codec: &Compression, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&match codec {
+            Compression::ZSTD(level) => format!("zstd({})", level.compression_level()),
+            Compression::GZIP(level) => format!("gzip({})", level.compression_level()),
+            other => other.to_string(),
+        })
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Compression, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
     }
 }
 

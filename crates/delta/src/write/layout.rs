@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anylake_table::{
-    Field, FileRole, FileShape, Layout, Partition, PlainShape, Result, Type, change_type_field, escape_partition_text,
-    unsupported,
+    Environment, Field, FileRole, FileShape, Format, Layout, LayoutDescription, Partition, PlainShape, Result, Type,
+    change_type_field, escape_partition_text, unsupported,
 };
 use arrow::datatypes::{DataType, Field as ArrowField};
 use async_trait::async_trait;
@@ -12,11 +12,12 @@ use itertools::Itertools;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use parquet::basic::Compression;
 
+use crate::Delta;
 use crate::columns::{COLUMN_ID, Mapping};
 use crate::definition::Definition;
 use crate::log::Log;
 use crate::partition;
-use crate::properties::{RANDOM_PREFIX_LENGTH, RANDOM_PREFIXES};
+use crate::properties::{RANDOM_PREFIX_LENGTH, RANDOM_PREFIXES, after_prefix};
 
 /// File systems allow 255 bytes. Nothing reads a value from its folder, so a longer name is cut.
 const MAX_FOLDER_NAME: usize = 200;
@@ -48,9 +49,21 @@ impl Layout for DeltaLayout {
         let location = self.log.root.join(&format!("{top}/{folder}/{kind}-00000-{id}-c000{codec}.parquet"));
         Ok(Box::new(PlainShape::new(location, columns)))
     }
+
+    fn describe(&self) -> Result<LayoutDescription> {
+        let mut action = self.definition.action.clone();
+        action.configuration.retain(|key, _| after_prefix(key, "delta.").is_some());
+        LayoutDescription::new(Delta.name(), &(&self.log.root, &self.definition.protocol, action))
+    }
 }
 
 impl DeltaLayout {
+    pub fn remote(environment: &Environment, description: &LayoutDescription) -> Result<Self> {
+        let (root, protocol, action) = description.content()?;
+        let log = Log { environment: environment.clone(), root };
+        Ok(Self { log, definition: Arc::new(Definition::new(protocol, action, Vec::new())?) })
+    }
+
     fn folder(&self, partition: &Partition) -> Result<String> {
         let names = self.definition.partition_columns().zip(partition).map(|(column, value)| {
             let value = partition::format(column, value.as_ref())?;

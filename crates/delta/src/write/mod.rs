@@ -15,5 +15,6 @@ mod rules;
 mod transaction;
 
 pub use features::check_writable;
+pub use layout::DeltaLayout;
 pub use publish::Attempt;
 pub use transaction::DeltaTransaction;

@@ -19,6 +19,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, lit
 use itertools::Itertools;
 
 pub(crate) use self::incremental::hudi_table_changes;
+pub(crate) use self::netting::RowBytes;
 use self::sides::Sides;
 use crate::bind::{Binder, Source, millis_of, positional};
 use crate::scan::{ScanOptions, TableScan};

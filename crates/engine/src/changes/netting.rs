@@ -16,7 +16,7 @@ use itertools::Itertools;
 
 use super::named;
 use crate::Result;
-use crate::dml::field_values;
+use crate::work::field_values;
 use crate::write::Partitioner;
 
 /// -1 for a removed row and 1 for an added one.
@@ -50,7 +50,7 @@ pub(super) fn changes(
 /// Of each set of equal rows, keeps as many as one side has more than the other.
 fn cancel_copies(rows: LogicalPlanBuilder, columns: &[Expr]) -> Result<LogicalPlanBuilder> {
     let (bytes, surplus, copy) = ("__anylake_bytes", "__anylake_surplus", "__anylake_copy");
-    let as_bytes = ScalarUDF::from(RowBytes(Signature::variadic_any(Volatility::Immutable))).call(columns.to_vec());
+    let as_bytes = ScalarUDF::from(RowBytes::default()).call(columns.to_vec());
     let numbered = row_number().partition_by(vec![named(bytes), named(SIGN)]).build()?;
     Ok(rows
         .project(columns.iter().cloned().chain([named(SIGN), as_bytes.alias(bytes)]))?
@@ -82,7 +82,13 @@ fn total(value: Expr, group: Vec<Expr>) -> Result<Expr> {
 
 /// A row as bytes, so that rows of any types can be compared, and null equals null.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct RowBytes(Signature);
+pub(crate) struct RowBytes(Signature);
+
+impl Default for RowBytes {
+    fn default() -> Self {
+        Self(Signature::variadic_any(Volatility::Immutable))
+    }
+}
 
 impl ScalarUDFImpl for RowBytes {
     fn name(&self) -> &str {

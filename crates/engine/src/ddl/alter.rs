@@ -16,7 +16,7 @@ use super::partitioning::{clustering, repartition, sort_order};
 use super::{table, tolerating_absence};
 use crate::bind::{Binder, NamedTable};
 use crate::scan::TableScan;
-use crate::write::{Guard, Job, rerun_on_conflict};
+use crate::write::{Demands, Job, rerun_on_conflict};
 use crate::{Result, Session};
 
 pub(crate) async fn alter_table(session: &Session, AlterTable { table, change }: AlterTable) -> Result<()> {
@@ -101,13 +101,13 @@ async fn verify(session: &Session, job: &Job, base: Arc<dyn Snapshot>, edit: &Ed
     let mut binder = Binder::new(session)?;
     match edit {
         Edit::Schema(_) => {
-            Guard::new(&mut binder, job.writer(), None).await.map(|_| Change::default()).map_err(|cause| {
+            Demands::new(&mut binder, job.writer(), None).await.map(|_| Change::default()).map_err(|cause| {
                 let advice = "a constraint or a generated column relies on the column as it is; drop that first";
                 Error::Invalid(format!("{advice} ({cause})")).into()
             })
         }
         Edit::AddCheck(check) => {
-            Guard::new(&mut binder, job.writer(), None).await?;
+            Demands::new(&mut binder, job.writer(), None).await?;
             match count_breaches(session, base, check).await.map_err(crate::Error::unplaced)? {
                 0 => Ok(Change { read: Some(Predicate::True), ..Change::default() }),
                 rows => invalid!("{rows} of the table's rows break the constraint {} ({})", check.name, check.sql),

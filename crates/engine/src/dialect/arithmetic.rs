@@ -12,7 +12,7 @@ use arrow::error::ArrowError;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
 
-use super::kernel::{Call, kernel};
+use super::kernel::{Body, Call, kernel};
 use super::types::{MAX_PRECISION, digits};
 use super::{Dialect, literal, type_name};
 use crate::Result;
@@ -24,6 +24,31 @@ const MIN_SCALE: u8 = 6;
 
 /// Builds the call of one of DataFusion's aggregates, with the modifiers that the user wrote.
 pub type Aggregator<'a> = &'a dyn Fn(&str, Vec<Expr>) -> Result<Expr>;
+
+pub(super) const KERNELS: &[(&str, Body)] = &[
+    ("add", |call| checked(call, numeric::add)),
+    ("average", |call| decimal_division(call, true)),
+    ("divide", |call| match call.returns {
+        DataType::Float64 => float_division(call, |left, right| left / right),
+        _ => decimal_division(call, true),
+    }),
+    ("fit", |call| check_digits(call.array(0)?, call)),
+    ("minus", |call| unchecked(call, i128::wrapping_sub)),
+    ("multiply", |call| checked(call, numeric::mul)),
+    ("negate", |call| numeric::neg(&call.array(0)?).map_err(|error| overflow(error, call))),
+    ("plus", |call| unchecked(call, i128::wrapping_add)),
+    ("product", decimal_product),
+    (
+        "quotient",
+        |call| if call.returns.is_integer() { checked(call, numeric::div) } else { decimal_division(call, false) },
+    ),
+    ("remainder", |call| match call.returns.is_integer() {
+        true => checked(call, numeric::rem),
+        false => float_division(call, |left, right| left % right),
+    }),
+    ("round", round_floats),
+    ("subtract", |call| checked(call, numeric::sub)),
+];
 
 impl Dialect<'_> {
     pub fn arithmetic(&self, left: Expr, op: Operator, right: Expr) -> Result<Expr> {
@@ -48,24 +73,21 @@ impl Dialect<'_> {
             _ => common,
         };
         let (left, right) = (self.cast(left, &returns)?, self.cast(right, &returns)?);
-        let (name, body): (_, fn(&Call) -> Result<ArrayRef>) = match op {
-            Operator::Plus if returns.is_integer() => ("add", |call| checked(call, numeric::add)),
-            Operator::Minus if returns.is_integer() => ("subtract", |call| checked(call, numeric::sub)),
-            Operator::Multiply if returns.is_integer() => ("multiply", |call| checked(call, numeric::mul)),
-            Operator::Divide => ("divide", |call| float_division(call, |left, right| left / right)),
-            Operator::IntegerDivide => ("quotient", |call| checked(call, numeric::div)),
-            Operator::Modulo if returns.is_integer() => ("remainder", |call| checked(call, numeric::rem)),
-            Operator::Modulo => ("remainder", |call| float_division(call, |left, right| left % right)),
+        let name = match op {
+            Operator::Plus if returns.is_integer() => "add",
+            Operator::Minus if returns.is_integer() => "subtract",
+            Operator::Multiply if returns.is_integer() => "multiply",
+            Operator::Divide => "divide",
+            Operator::IntegerDivide => "quotient",
+            Operator::Modulo => "remainder",
             _ => return Ok(binary_expr(left, op, right)),
         };
-        Ok(kernel(name, vec![left, right], returns, body))
+        Ok(kernel(name, vec![left, right], returns))
     }
 
     pub fn negate(&self, value: Expr) -> Result<Expr> {
         match self.plain(&self.type_of(&value)?) {
-            ty if ty.is_integer() => Ok(kernel("negate", vec![self.cast(value, &ty)?], ty, |call| {
-                numeric::neg(&call.array(0)?).map_err(|error| overflow(error, call))
-            })),
+            ty if ty.is_integer() => Ok(kernel("negate", vec![self.cast(value, &ty)?], ty)),
             DataType::Utf8View | DataType::Null => self.negate(self.cast(value, &DataType::Float64)?),
             ty if ty.is_numeric() || matches!(ty, DataType::Interval(_)) => match value.as_literal() {
                 Some(number) => Ok(lit(number.arithmetic_negate()?)),
@@ -87,27 +109,22 @@ impl Dialect<'_> {
         let returns = DataType::Decimal128((whole + kept).clamp(1, MAX_PRECISION), kept as i8);
         let widen = |value, precision, scale| self.cast(value, &DataType::Decimal256(precision, scale as i8));
         match op {
-            Operator::Divide => Ok(kernel("divide", vec![left, right], returns, |call| decimal_division(call, true))),
+            Operator::Divide => Ok(kernel("divide", vec![left, right], returns)),
             Operator::IntegerDivide => {
                 let whole = DataType::Decimal128(MAX_PRECISION, 0);
-                self.cast(
-                    kernel("quotient", vec![left, right], whole, |call| decimal_division(call, false)),
-                    &DataType::Int64,
-                )
+                self.cast(kernel("quotient", vec![left, right], whole), &DataType::Int64)
             }
-            Operator::Multiply if kept == scale => Ok(kernel("product", vec![left, right], returns, decimal_product)),
+            Operator::Multiply if kept == scale => Ok(kernel("product", vec![left, right], returns)),
             Operator::Plus | Operator::Minus if whole + scale <= MAX_PRECISION => {
                 let align = |value, own: u8| if own == scale { Ok(value) } else { self.cast(value, &returns) };
                 let operands = vec![align(left, s1)?, align(right, s2)?];
                 Ok(match op {
-                    Operator::Plus => kernel("plus", operands, returns, |call| unchecked(call, i128::wrapping_add)),
-                    _ => kernel("minus", operands, returns, |call| unchecked(call, i128::wrapping_sub)),
+                    Operator::Plus => kernel("plus", operands, returns),
+                    _ => kernel("minus", operands, returns),
                 })
             }
             _ if whole + scale <= MAX_PRECISION => self.cast(binary_expr(left, op, right), &returns),
-            _ if kept == scale => Ok(kernel("fit", vec![binary_expr(left, op, right)], returns, |call| {
-                check_digits(call.array(0)?, call)
-            })),
+            _ if kept == scale => Ok(kernel("fit", vec![binary_expr(left, op, right)], returns)),
             _ => self.cast(binary_expr(widen(left, p1, s1)?, op, widen(right, p2, s2)?), &returns),
         }
     }
@@ -134,7 +151,7 @@ impl Dialect<'_> {
                 let rounded = self.cast(value, &DataType::Decimal128(MAX_PRECISION, kept))?;
                 self.cast(rounded, &DataType::Decimal128((whole + kept.max(0) as u8).min(MAX_PRECISION), kept.max(0)))
             }
-            ty if ty.is_floating() => Ok(kernel("round", vec![value, lit(f64::from(wanted))], ty, round_floats)),
+            ty if ty.is_floating() => Ok(kernel("round", vec![value, lit(f64::from(wanted))], ty)),
             _ => self.call("round", vec![value, lit(i32::from(wanted))]),
         }
     }
@@ -158,7 +175,7 @@ impl Dialect<'_> {
         };
         let returns = DataType::Decimal128((precision + 4).min(MAX_PRECISION), (scale + 4).min(MAX_PRECISION as i8));
         let count = self.cast(aggregate("count", vec![value.clone()])?, &DataType::Decimal128(20, 0))?;
-        Ok(kernel("average", vec![aggregate("sum", vec![value])?, count], returns, |call| decimal_division(call, true)))
+        Ok(kernel("average", vec![aggregate("sum", vec![value])?, count], returns))
     }
 
     /// The only argument, which is read as a DOUBLE if it is text.

@@ -6,14 +6,21 @@ use anylake_table::invalid;
 use arrow::array::timezone::Tz;
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_empty_array, new_null_array};
 use arrow::compute::{CastOptions, can_cast_types, cast_with_options};
-use arrow::datatypes::{DataType, Fields};
+use arrow::datatypes::{DataType, Decimal128Type, Fields, Float64Type};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Cast, Expr, TryCast};
 use itertools::Itertools;
 
-use super::kernel::kernel;
+use super::kernel::{Body, kernel};
 use super::{Dialect, text, time, type_name};
 use crate::Result;
+
+const DIGITS_IN_A_DOUBLE: u8 = 15;
+
+pub(super) const KERNELS: &[(&str, Body)] = &[
+    ("cast", |call| Caster { zone: call.zone, is_try: false }.array(&call.array(0)?, call.returns)),
+    ("try_cast", |call| Caster { zone: call.zone, is_try: true }.array(&call.array(0)?, call.returns)),
+];
 
 impl Dialect<'_> {
     /// A value that does not fit is an error. A literal is converted at once.
@@ -41,23 +48,20 @@ impl Dialect<'_> {
         Ok(match (self.is_native(&from, &to) && value.as_literal().is_none(), is_try) {
             (true, false) => Expr::Cast(Cast::new(Box::new(value), to)),
             (true, true) => Expr::TryCast(TryCast::new(Box::new(value), to)),
-            (false, false) => kernel("cast", vec![value], to, |call| {
-                Caster { zone: call.zone, is_try: false }.array(&call.array(0)?, call.returns)
-            }),
-            (false, true) => kernel("try_cast", vec![value], to, |call| {
-                Caster { zone: call.zone, is_try: true }.array(&call.array(0)?, call.returns)
-            }),
+            (false, false) => kernel("cast", vec![value], to),
+            (false, true) => kernel("try_cast", vec![value], to),
         })
     }
 
     /// Whether Arrow's cast is Spark's.
     fn is_native(&self, from: &DataType, to: &DataType) -> bool {
-        use DataType::{Date32, Timestamp};
+        use DataType::{Date32, Decimal128, Timestamp};
         match (from, to) {
             (Timestamp(_, zone), Date32) => zone.as_deref().is_none_or(|zone| zone == self.zone()),
             (Timestamp(from, from_zone), Timestamp(to, to_zone)) => {
                 from <= to && from_zone.is_some() == to_zone.is_some()
             }
+            (Decimal128(precision, _), DataType::Float64) => *precision <= DIGITS_IN_A_DOUBLE,
             _ if from.is_floating() => to.is_integer() || to.is_floating(),
             _ => (from.is_numeric() && to.is_numeric()) || (from.is_string() && to.is_string()),
         }
@@ -107,6 +111,10 @@ impl Caster {
             (from, Timestamp(_, Some(_))) if from.is_numeric() => time::from_seconds(values, to, self)?,
             // The shortest digits that identify a float are what is rounded, not its binary expansion.
             (from, Decimal128(..)) if from.is_floating() => text::parse(&text::print(values, self.zone)?, to, self)?,
+            (Decimal128(_, scale), Float64) => {
+                let digits = values.as_primitive::<Decimal128Type>();
+                Arc::new(digits.unary::<_, Float64Type>(|digits| nearest_double(digits, *scale)))
+            }
             (Boolean, Decimal128(..)) => self.by_arrow(&self.by_arrow(values, &Int8)?, to)?,
             (Decimal128(..), Boolean) => self.by_arrow(&self.by_arrow(values, &Float64)?, to)?,
             (from, to)
@@ -143,4 +151,12 @@ impl Caster {
         }
         Ok(converted)
     }
+}
+
+/// Arrow divides the digits by a power of ten, which rounds twice unless a double holds both exactly.
+fn nearest_double(digits: i128, scale: i8) -> f64 {
+    if digits.unsigned_abs() < 1 << f64::MANTISSA_DIGITS && (0..=22).contains(&scale) {
+        return digits as f64 / 10_f64.powi(scale.into());
+    }
+    format!("{digits}e{}", -i32::from(scale)).parse().unwrap_or(f64::NAN)
 }

@@ -15,7 +15,7 @@ use datafusion::logical_expr::{Expr, Operator, lit, when};
 use itertools::Itertools;
 use regex::Regex;
 
-use super::kernel::{Call, kernel};
+use super::kernel::{Body, Call, kernel};
 use super::types::{list_of, map_of, nested};
 use super::{Dialect, same_name, suggestion, type_name};
 use crate::Result;
@@ -31,6 +31,17 @@ pub enum Indexing {
     FromOne,
     TryFromOne,
 }
+
+pub(super) const KERNELS: &[(&str, Body)] = &[
+    ("element_at", |call| pick(call, 1, false)),
+    ("get", |call| pick(call, 0, true)),
+    ("lookup", look_up),
+    ("only_value", only_value),
+    ("positions", positions),
+    ("split", split),
+    ("subscript", |call| pick(call, 0, false)),
+    ("try_element_at", |call| pick(call, 1, true)),
+];
 
 impl Dialect<'_> {
     /// `value.name`: a struct's field, or a map's value.
@@ -65,17 +76,17 @@ impl Dialect<'_> {
                 let (returns, arguments) =
                     (element.data_type().clone(), self.cast_all(arguments, &[collection, DataType::Int64])?);
                 Ok(match indexing {
-                    Indexing::FromZero => kernel("subscript", arguments, returns, |call| pick(call, 0, false)),
-                    Indexing::TryFromZero => kernel("get", arguments, returns, |call| pick(call, 0, true)),
-                    Indexing::FromOne => kernel("element_at", arguments, returns, |call| pick(call, 1, false)),
-                    Indexing::TryFromOne => kernel("try_element_at", arguments, returns, |call| pick(call, 1, true)),
+                    Indexing::FromZero => kernel("subscript", arguments, returns),
+                    Indexing::TryFromZero => kernel("get", arguments, returns),
+                    Indexing::FromOne => kernel("element_at", arguments, returns),
+                    Indexing::TryFromOne => kernel("try_element_at", arguments, returns),
                 })
             }
             DataType::Map(entry, _) if let DataType::Struct(pair) = entry.data_type() => {
                 let key = nested(self.common_type(pair[0].data_type(), &self.type_of(&arguments[1])?)?);
                 let returns = nested(pair[1].data_type().clone());
                 let arguments = self.cast_all(arguments, &[map_of(key.clone(), returns.clone()), key])?;
-                Ok(kernel("lookup", arguments, returns, look_up))
+                Ok(kernel("lookup", arguments, returns))
             }
             other => invalid!("only an array or a map has elements, not {}", type_name(other)),
         }
@@ -134,12 +145,7 @@ impl Dialect<'_> {
 
     /// `split(text, regex)`
     pub(super) fn split(self, arguments: Vec<Expr>) -> Result<Expr> {
-        Ok(kernel(
-            "split",
-            self.cast_all(arguments, &[DataType::Utf8, DataType::Utf8])?,
-            list_of(DataType::Utf8),
-            split,
-        ))
+        Ok(kernel("split", self.cast_all(arguments, &[DataType::Utf8, DataType::Utf8])?, list_of(DataType::Utf8)))
     }
 
     /// `sequence(first, last [, step])`, of whole numbers, dates or timestamps.
@@ -156,25 +162,13 @@ impl Dialect<'_> {
     /// For each array, that of its indices.
     pub fn positions(&self, array: Expr) -> Result<Expr> {
         let array = self.cast(array.clone(), &self.plain(&self.type_of(&array)?))?;
-        Ok(kernel("positions", vec![array], list_of(DataType::Int32), |call| {
-            let arrays = call.array(0)?;
-            let lengths = || arrays.as_list::<i32>().offsets().lengths();
-            let positions = Int32Array::from_iter_values(lengths().flat_map(|length| 0..length as i32));
-            let (element, offsets) =
-                (Field::new_list_field(DataType::Int32, true), OffsetBuffer::from_lengths(lengths()));
-            Ok(Arc::new(ListArray::try_new(element.into(), offsets, Arc::new(positions), arrays.nulls().cloned())?))
-        }))
+        Ok(kernel("positions", vec![array], list_of(DataType::Int32)))
     }
 
     /// `value`, which was taken from a subquery that had `count` rows. More than one is an error.
     pub fn only_value(&self, value: Expr, count: Expr) -> Result<Expr> {
         let returns = self.type_of(&value)?;
-        Ok(kernel("only_value", vec![value, count], returns, |call| {
-            if call.array(1)?.as_primitive::<Int64Type>().iter().any(|count| count > Some(1)) {
-                invalid!("a subquery that is used as a value gave more than one row");
-            }
-            call.array(0)
-        }))
+        Ok(kernel("only_value", vec![value, count], returns))
     }
 
     fn as_nested(&self, value: Expr) -> Result<Expr> {
@@ -230,4 +224,19 @@ fn split(call: &Call) -> Result<ArrayRef> {
         }
     }
     Ok(Arc::new(lists.finish()))
+}
+
+fn positions(call: &Call) -> Result<ArrayRef> {
+    let arrays = call.array(0)?;
+    let lengths = || arrays.as_list::<i32>().offsets().lengths();
+    let positions = Int32Array::from_iter_values(lengths().flat_map(|length| 0..length as i32));
+    let (element, offsets) = (Field::new_list_field(DataType::Int32, true), OffsetBuffer::from_lengths(lengths()));
+    Ok(Arc::new(ListArray::try_new(element.into(), offsets, Arc::new(positions), arrays.nulls().cloned())?))
+}
+
+fn only_value(call: &Call) -> Result<ArrayRef> {
+    if call.array(1)?.as_primitive::<Int64Type>().iter().any(|count| count > Some(1)) {
+        invalid!("a subquery that is used as a value gave more than one row");
+    }
+    call.array(0)
 }

@@ -14,13 +14,16 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
 use itertools::izip;
 
-use super::kernel::{Call, kernel};
+use super::kernel::{Body, Call, kernel};
 use super::time::wall_clocks;
 use super::{Dialect, type_name};
 use crate::Result;
 
 const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
 const NANOS_PER_DAY: i128 = 86_400_000_000_000;
+
+pub(super) const KERNELS: &[(&str, Body)] =
+    &[("scale_interval", scale), ("timestampdiff", units_between), ("to_interval", to_interval)];
 
 impl Dialect<'_> {
     /// Each operand comes with its plain type.
@@ -57,7 +60,7 @@ impl Dialect<'_> {
                 // The difference is that between the readings of a clock.
                 let clock = Timestamp(TimeUnit::Microsecond, None);
                 let between = binary_expr(self.cast(left.0, &clock)?, op, self.cast(right.0, &clock)?);
-                return Ok(kernel("to_interval", vec![between], INTERVAL, to_interval));
+                return Ok(kernel("to_interval", vec![between], INTERVAL));
             }
             (left, _, right) => invalid!("{op} does not apply to {} and {}", type_name(left), type_name(right)),
         };
@@ -67,18 +70,7 @@ impl Dialect<'_> {
     /// `timestampdiff(unit, start, end)`
     pub(super) fn whole_units_between(self, arguments: Vec<Expr>) -> Result<Expr> {
         let clock = DataType::Timestamp(TimeUnit::Microsecond, None);
-        Ok(kernel(
-            "timestampdiff",
-            self.cast_all(arguments, &[INTERVAL, clock.clone(), clock])?,
-            DataType::Int64,
-            |call| {
-                let (starts, ends) =
-                    (wall_clocks(&call.array(1)?, call.zone)?, wall_clocks(&call.array(2)?, call.zone)?);
-                let units = call.array(0)?;
-                let rows = izip!(units.as_primitive::<IntervalMonthDayNanoType>(), starts, ends);
-                Ok(Arc::new(rows.map(|(unit, start, end)| whole_units(unit?, start?, end?)).collect::<Int64Array>()))
-            },
-        ))
+        Ok(kernel("timestampdiff", self.cast_all(arguments, &[INTERVAL, clock.clone(), clock])?, DataType::Int64))
     }
 }
 
@@ -104,19 +96,27 @@ fn whole_units(unit: IntervalMonthDayNano, start: NaiveDateTime, end: NaiveDateT
 }
 
 fn scaled(span: Expr, factor: Expr) -> Expr {
-    kernel("scale_interval", vec![span, factor], INTERVAL, |call| {
-        let (spans, factors) = (call.array(0)?, call.array(1)?);
-        let (spans, factors) =
-            (spans.as_primitive::<IntervalMonthDayNanoType>(), factors.as_primitive::<Float64Type>());
-        Ok(Arc::new(try_binary::<_, _, _, IntervalMonthDayNanoType>(spans, factors, |span, factor| {
-            let micros = ((nanos(span) / 1000) as f64 * factor).round() as i128;
-            normal((f64::from(span.months) * factor).round() as i32, micros.saturating_mul(1000))
-        })?))
-    })
+    kernel("scale_interval", vec![span, factor], INTERVAL)
 }
 
 fn to_interval(call: &Call) -> Result<ArrayRef> {
     let micros = cast(&call.array(0)?, &DataType::Int64)?;
     let micros = micros.as_primitive::<Int64Type>();
     Ok(Arc::new(micros.try_unary::<_, IntervalMonthDayNanoType, _>(|micros| normal(0, i128::from(micros) * 1000))?))
+}
+
+fn units_between(call: &Call) -> Result<ArrayRef> {
+    let (starts, ends) = (wall_clocks(&call.array(1)?, call.zone)?, wall_clocks(&call.array(2)?, call.zone)?);
+    let units = call.array(0)?;
+    let rows = izip!(units.as_primitive::<IntervalMonthDayNanoType>(), starts, ends);
+    Ok(Arc::new(rows.map(|(unit, start, end)| whole_units(unit?, start?, end?)).collect::<Int64Array>()))
+}
+
+fn scale(call: &Call) -> Result<ArrayRef> {
+    let (spans, factors) = (call.array(0)?, call.array(1)?);
+    let (spans, factors) = (spans.as_primitive::<IntervalMonthDayNanoType>(), factors.as_primitive::<Float64Type>());
+    Ok(Arc::new(try_binary::<_, _, _, IntervalMonthDayNanoType>(spans, factors, |span, factor| {
+        let micros = ((nanos(span) / 1000) as f64 * factor).round() as i128;
+        normal((f64::from(span.months) * factor).round() as i32, micros.saturating_mul(1000))
+    })?))
 }

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use anylake_table::{invalid, unsupported};
-use arrow::array::{AsArray, StringArray};
+use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{DataType, Field};
 use arrow::json::writer::{EncoderOptions, make_encoder};
 use datafusion::logical_expr::Expr;
 use serde_json::Value;
 
-use super::kernel::kernel;
+use super::kernel::{Body, Call, kernel};
 use super::{Dialect, type_name};
 use crate::Result;
+
+pub(super) const KERNELS: &[(&str, Body)] = &[("get_json_object", extract_all), ("to_json", write_all)];
 
 impl Dialect<'_> {
     /// `to_json(value)`
@@ -20,31 +22,13 @@ impl Dialect<'_> {
         if !ty.is_nested() {
             invalid!("to_json takes a struct, an array or a map, not {}", type_name(&ty));
         }
-        Ok(kernel("to_json", arguments, DataType::Utf8, |call| {
-            let (values, options) = (call.array(0)?, EncoderOptions::default());
-            let field = Arc::new(Field::new("value", values.data_type().clone(), true));
-            let mut encoder = make_encoder(&field, &values, &options)?;
-            let texts = (0..values.len()).map(|row| {
-                let mut text = (!encoder.is_null(row)).then(Vec::new)?;
-                encoder.encode(row, &mut text);
-                String::from_utf8(text).ok()
-            });
-            Ok(Arc::new(texts.collect::<StringArray>()))
-        }))
+        Ok(kernel("to_json", arguments, DataType::Utf8))
     }
 
     /// `get_json_object(text, '$.a[0].b')`, which is null if the text is not JSON or has nothing there.
     pub(super) fn read_json(self, arguments: Vec<Expr>) -> Result<Expr> {
         let arguments = self.cast_all(arguments, &[DataType::Utf8, DataType::Utf8])?;
-        Ok(kernel("get_json_object", arguments, DataType::Utf8, |call| {
-            let (texts, paths) = (call.array(0)?, call.array(1)?);
-            let rows = texts.as_string::<i32>().iter().zip(paths.as_string::<i32>());
-            let found = rows.map(|(text, path)| match text.zip(path) {
-                Some((_, path)) if path.contains('*') => unsupported!("* in the JSON path '{path}' is not supported"),
-                both => Ok(both.and_then(|(text, path)| extract(text, path))),
-            });
-            Ok(Arc::new(found.collect::<Result<StringArray>>()?))
-        }))
+        Ok(kernel("get_json_object", arguments, DataType::Utf8))
     }
 }
 
@@ -67,4 +51,26 @@ fn extract(text: &str, path: &str) -> Option<String> {
         Value::String(text) => Some(text.clone()),
         other => Some(other.to_string()),
     }
+}
+
+fn write_all(call: &Call) -> Result<ArrayRef> {
+    let (values, options) = (call.array(0)?, EncoderOptions::default());
+    let field = Arc::new(Field::new("value", values.data_type().clone(), true));
+    let mut encoder = make_encoder(&field, &values, &options)?;
+    let texts = (0..values.len()).map(|row| {
+        let mut text = (!encoder.is_null(row)).then(Vec::new)?;
+        encoder.encode(row, &mut text);
+        String::from_utf8(text).ok()
+    });
+    Ok(Arc::new(texts.collect::<StringArray>()))
+}
+
+fn extract_all(call: &Call) -> Result<ArrayRef> {
+    let (texts, paths) = (call.array(0)?, call.array(1)?);
+    let rows = texts.as_string::<i32>().iter().zip(paths.as_string::<i32>());
+    let found = rows.map(|(text, path)| match text.zip(path) {
+        Some((_, path)) if path.contains('*') => unsupported!("* in the JSON path '{path}' is not supported"),
+        both => Ok(both.and_then(|(text, path)| extract(text, path))),
+    });
+    Ok(Arc::new(found.collect::<Result<StringArray>>()?))
 }

@@ -11,14 +11,14 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
+use super::{arithmetic, cast, collection, interval, json, pattern};
 use crate::Result;
 
-type Body = fn(&Call) -> Result<ArrayRef>;
+pub type Body = fn(&Call) -> Result<ArrayRef>;
 
-/// A call of `body`, which the `name` must identify.
-pub fn kernel(name: &'static str, arguments: Vec<Expr>, returns: DataType, body: Body) -> Expr {
-    let signature = Signature::any(arguments.len(), Volatility::Immutable);
-    ScalarUDF::from(Kernel { name, returns, signature, body }).call(arguments)
+/// A call of the kernel that some module's `KERNELS` has under this name.
+pub fn kernel(name: &str, arguments: Vec<Expr>, returns: DataType) -> Expr {
+    ScalarUDF::from(Kernel::named(name, returns).expect("every kernel is listed")).call(arguments)
 }
 
 /// The arguments of a kernel, for one batch.
@@ -46,9 +46,25 @@ impl Call<'_> {
 #[derive(Debug)]
 pub struct Kernel {
     name: &'static str,
-    returns: DataType,
+    pub returns: DataType,
     signature: Signature,
     body: Body,
+}
+
+impl Kernel {
+    /// A name is all that another process needs in order to find the body.
+    pub fn named(name: &str, returns: DataType) -> Option<Self> {
+        let all = [
+            arithmetic::KERNELS,
+            cast::KERNELS,
+            collection::KERNELS,
+            interval::KERNELS,
+            json::KERNELS,
+            pattern::KERNELS,
+        ];
+        let &(name, body) = all.into_iter().flatten().find(|(known, _)| *known == name)?;
+        Some(Self { name, returns, signature: Signature::variadic_any(Volatility::Immutable), body })
+    }
 }
 
 impl PartialEq for Kernel {

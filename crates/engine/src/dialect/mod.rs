@@ -35,7 +35,9 @@ use itertools::Itertools;
 
 pub(crate) use cast::Caster;
 pub(crate) use functions::{Definition, definition, function_names, higher_order_name, is_aggregate, takes_unit};
+pub(crate) use kernel::Kernel;
 pub(crate) use names::{same_name, suggestion};
+pub(crate) use random::Seeded;
 pub(crate) use types::type_name;
 
 use crate::Result;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use anylake_table::{invalid, unsupported};
-use arrow::array::{AsArray, StringArray};
+use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::DataType;
 use chrono::format::{Item, Parsed, StrftimeItems};
 use chrono::{NaiveTime, TimeZone};
@@ -13,43 +13,24 @@ use itertools::Itertools;
 
 use super::Dialect;
 use super::cast::Caster;
-use super::kernel::{Call, kernel};
+use super::kernel::{Body, Call, kernel};
 use super::time::{self, Moment};
 use crate::Result;
+
+pub(super) const KERNELS: &[(&str, Body)] =
+    &[("date_format", format_all), ("parse_time", parse_all_or_fail), ("try_parse_time", parse_all)];
 
 impl Dialect<'_> {
     /// `date_format(time, pattern)`
     pub(super) fn format_time(self, arguments: Vec<Expr>) -> Result<Expr> {
         let arguments = self.cast_all(arguments, &[self.timestamp_type(), DataType::Utf8])?;
-        Ok(kernel("date_format", arguments, DataType::Utf8, |call| {
-            let instants = time::wall_clocks(&call.array(0)?, "+00:00".parse()?)?;
-            let texts = each_with_pattern(call, instants, |instant, pattern| {
-                let mut text = String::new();
-                write!(text, "{}", call.zone.from_utc_datetime(&instant).format_with_items(pattern.iter())).ok()?;
-                Some(text)
-            });
-            Ok(Arc::new(StringArray::from(texts?)))
-        }))
+        Ok(kernel("date_format", arguments, DataType::Utf8))
     }
 
     /// `to_timestamp(text, pattern)`, with a result of any date or timestamp type.
     pub(super) fn parse_time(self, arguments: Vec<Expr>, to: DataType, is_try: bool) -> Result<Expr> {
         let arguments = self.cast_all(arguments, &[DataType::Utf8, DataType::Utf8])?;
-        Ok(match is_try {
-            true => kernel("try_parse_time", arguments, to, parse_all),
-            false => kernel("parse_time", arguments, to, |call| {
-                let parsed = parse_all(call)?;
-                match (Caster { zone: call.zone, is_try: false }).check(&call.array(0)?, Arc::clone(&parsed)) {
-                    Err(error) if call.array(1)?.null_count() == 0 => {
-                        invalid!(
-                            "a value does not match its pattern: {}",
-                            error.to_string().replace("try_cast", "try_to_timestamp")
-                        )
-                    }
-                    _ => Ok(parsed),
-                }
-            }),
-        })
+        Ok(kernel(if is_try { "try_parse_time" } else { "parse_time" }, arguments, to))
     }
 
     pub(super) fn cast_all(&self, values: Vec<Expr>, types: &[DataType]) -> Result<Vec<Expr>> {
@@ -57,7 +38,7 @@ impl Dialect<'_> {
     }
 }
 
-fn parse_all(call: &Call) -> Result<arrow::array::ArrayRef> {
+fn parse_all(call: &Call) -> Result<ArrayRef> {
     let texts = call.array(0)?;
     let moments = each_with_pattern(call, texts.as_string::<i32>(), parse)?;
     time::from_moments(moments.into_iter(), call.returns, call.zone)
@@ -128,4 +109,27 @@ fn translate(pattern: &str) -> Result<String> {
         translated.push_str(field);
     }
     Ok(translated)
+}
+
+fn format_all(call: &Call) -> Result<ArrayRef> {
+    let instants = time::wall_clocks(&call.array(0)?, "+00:00".parse()?)?;
+    let texts = each_with_pattern(call, instants, |instant, pattern| {
+        let mut text = String::new();
+        write!(text, "{}", call.zone.from_utc_datetime(&instant).format_with_items(pattern.iter())).ok()?;
+        Some(text)
+    });
+    Ok(Arc::new(StringArray::from(texts?)))
+}
+
+fn parse_all_or_fail(call: &Call) -> Result<ArrayRef> {
+    let parsed = parse_all(call)?;
+    match (Caster { zone: call.zone, is_try: false }).check(&call.array(0)?, Arc::clone(&parsed)) {
+        Err(error) if call.array(1)?.null_count() == 0 => {
+            invalid!(
+                "a value does not match its pattern: {}",
+                error.to_string().replace("try_cast", "try_to_timestamp")
+            )
+        }
+        _ => Ok(parsed),
+    }
 }

@@ -22,17 +22,22 @@ impl Dialect<'_> {
         let ScalarValue::Int64(Some(seed)) = self.evaluate(self.cast(arguments.remove(0), &DataType::Int64)?)? else {
             invalid!("the seed of rand must be a whole number");
         };
-        let numbers = Mutex::new(StdRng::seed_from_u64(seed.cast_unsigned()));
-        Ok(ScalarUDF::from(Seeded { seed, numbers, signature: Signature::nullary(Volatility::Volatile) })
-            .call(Vec::new()))
+        Ok(ScalarUDF::from(Seeded::new(seed)).call(Vec::new()))
     }
 }
 
 #[derive(Debug)]
-struct Seeded {
-    seed: i64,
+pub(crate) struct Seeded {
+    pub seed: i64,
     numbers: Mutex<StdRng>,
     signature: Signature,
+}
+
+impl Seeded {
+    pub fn new(seed: i64) -> Self {
+        let numbers = Mutex::new(StdRng::seed_from_u64(seed.cast_unsigned()));
+        Self { seed, numbers, signature: Signature::nullary(Volatility::Volatile) }
+    }
 }
 
 impl PartialEq for Seeded {

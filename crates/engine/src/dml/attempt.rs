@@ -6,19 +6,16 @@ use anylake_sql::ast::Ident;
 use anylake_table::{Change, Check, Intent, Operation, Predicate, Snapshot};
 use datafusion::common::TableReference;
 use datafusion::datasource::provider_as_source;
-use datafusion::error::DataFusionError;
-use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
-use datafusion::physical_plan::execute_stream_partitioned;
-use futures::TryStreamExt;
 
-use super::apply::{Applier, Sinks};
 use super::clauses::{Clause, change_stream};
 use crate::bind::{Binder, NamedTable};
 use crate::maintain::compact_as_demanded;
-use crate::scan::{FileReader, ScanOptions, TableScan, Target};
-use crate::write::{Guard, Job, Tasks, Writer, rerun_on_conflict};
-use crate::{Error, Result, Rows, Session, rows};
+use crate::scan::{ScanOptions, TableScan, Target};
+use crate::session::Planned;
+use crate::work::{RowWork, drop_unread};
+use crate::write::{Demands, Job, Writer, rerun_on_conflict};
+use crate::{ErrorKind, Fault, Result, Rows, Session, rows};
 
 /// How joins are to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +31,7 @@ pub(super) async fn run<F: Future<Output = Result<Rows>>>(
     statement: impl Fn(Joins) -> F,
 ) -> Result<Rows> {
     match rerun_on_conflict(session, || statement(Joins::Hash)).await {
-        Err(Error::Query(error)) if matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)) => {
+        Err(error) if Fault::of(&error).kind == ErrorKind::ResourcesExhausted => {
             rerun_on_conflict(session, || statement(Joins::SortMerge)).await
         }
         done => done,
@@ -91,15 +88,16 @@ impl<'a> Attempt<'a> {
         clauses: Vec<Clause>,
         target: &Target,
     ) -> Result<Change> {
-        let writer = Arc::clone(job.writer());
-        let (plan, shape) = change_stream(rows, clauses, &writer, &self.zone())?;
-        let guard = Arc::new(Guard::new(&mut self.binder, &writer, None).await?);
-        let streams = self.execute(&plan).await?;
-        let mut seen = target.take();
-        let read = Predicate::Or(std::mem::take(&mut seen.read));
-        let reader = Arc::new(FileReader::new(self.session.scan_context(), anylake_table::UTC, &writer.task));
-        let applier = Applier { writer, guard, reader, shape, in_place: job.operation().changes_rows_in_place() };
-        Ok(Change { read: Some(read), ..applier.apply(streams, seen).await? })
+        let (writer, in_place) = (job.writer(), job.operation().changes_rows_in_place());
+        let (plan, shape) = change_stream(rows, clauses, writer, &self.zone())?;
+        let demands = Demands::new(&mut self.binder, writer, None).await?;
+        let (changes, seen) = (self.plan(&plan).await?, target.take());
+        let work = RowWork::Apply { shape, in_place, files: Arc::new(seen.scanned) };
+        let mut change = work.on(self.session, writer, demands, changes).await?;
+        for file in seen.dropped {
+            change.absorb(drop_unread(writer, in_place, file).await?);
+        }
+        Ok(Change { read: Some(Predicate::Or(seen.read)), ..change })
     }
 
     /// Writes `rows`, which have the table's columns, as new rows. Each must also satisfy `check`.
@@ -110,30 +108,17 @@ impl<'a> Attempt<'a> {
         check: Option<Check>,
         with_change_files: bool,
     ) -> Result<Change> {
-        let guard = Arc::new(Guard::new(&mut self.binder, job.writer(), check).await?);
-        let sinks = Sinks::open(job.writer(), with_change_files)?;
-        let tasks = self.execute(rows).await?.into_iter().map(|mut stream| {
-            let (guard, mut outputs) = (Arc::clone(&guard), sinks.outputs());
-            async move {
-                while let Some(batch) = stream.try_next().await? {
-                    outputs.insert(&guard.admit(batch.columns(), batch.num_rows())?).await?;
-                }
-                outputs.close().await
-            }
-        });
-        let mut change = Change::from_iter(Tasks::spawn(tasks).join().await?);
-        change.absorb(sinks.close().await?);
-        Ok(change)
+        let demands = Demands::new(&mut self.binder, job.writer(), check).await?;
+        RowWork::Append { with_change_files }.on(self.session, job.writer(), demands, self.plan(rows).await?).await
     }
 
-    async fn execute(&self, plan: &LogicalPlan) -> Result<Vec<SendableRecordBatchStream>> {
+    async fn plan(&self, plan: &LogicalPlan) -> Result<Planned> {
         let mut state = self.session.state()?;
         let options = &mut state.config_mut().options_mut().optimizer;
         options.prefer_hash_join &= self.joins == Joins::Hash;
         // Dealing batches out to threads would scatter neighbouring rows over the files, and widen their bounds.
         options.enable_round_robin_repartition = false;
-        let task = state.task_ctx();
-        Ok(execute_stream_partitioned(self.session.physical_plan(state, plan).await?, task)?)
+        self.session.plan(state, plan).await
     }
 
     /// Commits, and reports `num_affected_rows`.

@@ -6,10 +6,10 @@ use anylake_sql::{Delete, PartitionValue, Truncate, Update, ast};
 use anylake_table::{Change, FileRequest, Intent, Metadata, Operation, Predicate, RowCounts, Transform, invalid};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 
-use super::apply::Action;
 use super::attempt::{Attempt, Joins, Subject, run};
 use super::clauses::Clause;
 use crate::scan::Target;
+use crate::work::Action;
 use crate::write::Job;
 use crate::{Result, Rows, Session};
 

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use anylake_table::{Field, FieldId, Schema};
+use anylake_table::Field;
 use datafusion::common::{Column, ScalarValue};
-use datafusion::functions::core::expr_ext::FieldAccessor;
 use datafusion::logical_expr::expr::Case;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 use itertools::Itertools;
 
-use super::apply::{Action, StreamShape};
 use crate::Result;
 use crate::plan::outside_filter;
 use crate::scan::{file_field, position_field};
+use crate::work::{Action, StreamShape, field_values};
 use crate::write::Writer;
 
 /// What happens to the rows that meet a condition and no earlier clause's.
@@ -102,13 +101,6 @@ fn action_of(clause: &Clause, writer: &Writer, old: &dyn Fn(&Field) -> Expr) -> 
     };
     let lowers = is_less(&field_values(schema, &key.ordering, &new), &field_values(schema, &key.ordering, old));
     first_of([(lowers, lit(Action::UpdateBackwards as i8)), (lit(true), action)])
-}
-
-/// The values of some fields, given a way to name the columns that they are or are inside.
-pub(crate) fn field_values(schema: &Schema, ids: &[FieldId], column: &dyn Fn(&Field) -> Expr) -> Vec<Expr> {
-    let value =
-        |path: Vec<&Field>| path[1..].iter().fold(column(path[0]), |parent, field| parent.field(field.name.as_str()));
-    ids.iter().filter_map(|id| schema.path(*id)).map(value).collect()
 }
 
 /// Whether `left` comes before `right` as a tuple, where null comes first. It is never null itself.

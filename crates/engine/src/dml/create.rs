@@ -18,7 +18,7 @@ use super::columns::fields_of;
 use super::insert::{as_table_rows, with_unique_names};
 use super::upsert::latest_by_key;
 use crate::bind::Address;
-use crate::write::{Guard, Job, Matching, default_value};
+use crate::write::{Demands, Job, Matching, default_value};
 use crate::{Error, Result, Rows, Session, rows};
 
 pub(crate) async fn create_table(session: &Session, create: &CreateTable) -> Result<Rows> {
@@ -246,7 +246,7 @@ impl Attempt<'_> {
         };
         let Some(query) = query else {
             // A constraint or a generated column that cannot be planned would make every insert fail.
-            return Guard::new(&mut self.binder, writer, None).await.map(|_| change);
+            return Demands::new(&mut self.binder, writer, None).await.map(|_| change);
         };
         let (fields, (query, names)) = (&writer.metadata.schema.fields, with_unique_names(query)?);
         if names.len() != fields.len() {

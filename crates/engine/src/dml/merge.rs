@@ -8,12 +8,12 @@ use datafusion::common::{Column, DFSchema, DFSchemaRef, JoinType, TableReference
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 use itertools::Itertools;
 
-use super::apply::Action;
 use super::attempt::{Attempt, Joins, Subject, run};
 use super::change::intent;
 use super::clauses::Clause;
 use super::columns::{Values, evolution, fields_of, unqualified};
 use crate::scan::{Target, file_field};
+use crate::work::Action;
 use crate::write::{Job, Matching, Writer, assign};
 use crate::{Result, Rows, Session};
 

@@ -1,10 +1,9 @@
 //! Statements that write rows: `CREATE TABLE`, `INSERT`, `UPDATE`, `DELETE`, `TRUNCATE` and `MERGE`.
 //!
 //! Whatever changes existing rows is lowered to `clauses` over a query, which gives a stream of row changes, and
-//! `apply` stores that stream. DataFusion's own `delete_from` and `update` are not used: a subquery reaches them as
+//! `work` stores that stream. DataFusion's own `delete_from` and `update` are not used: a subquery reaches them as
 //! "no filter".
 
-mod apply;
 mod attempt;
 mod change;
 mod clauses;
@@ -15,7 +14,6 @@ mod merge;
 mod upsert;
 
 pub(crate) use change::{delete, truncate, update};
-pub(crate) use clauses::field_values;
 pub(crate) use create::create_table;
 pub(crate) use insert::insert;
 pub(crate) use merge::merge;

@@ -1,24 +1,18 @@
 //! Inserting into a table that keeps one row for each key: the one with the greatest ordering value.
 
-use std::hash::{Hash, Hasher};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anylake_table::{Change, Field, Metadata, RecordKey};
-use arrow::datatypes::DataType;
 use datafusion::common::{Column, JoinType, TableReference};
 use datafusion::functions_window::expr_fn::row_number;
-use datafusion::logical_expr::{
-    ColumnarValue, Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF,
-    ScalarUDFImpl, Signature, Volatility, lit,
-};
-use itertools::Itertools;
+use datafusion::logical_expr::{Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, lit};
 
-use super::apply::Action;
 use super::attempt::{Attempt, Subject};
-use super::clauses::{Clause, field_values, is_less};
+use super::clauses::{Clause, is_less};
 use crate::Result;
 use crate::scan::{Target, file_field};
-use crate::write::{Job, Partitioner, Writer};
+use crate::work::{Action, field_values, partition_of};
+use crate::write::{Job, Writer};
 
 fn upsert_key(metadata: &Metadata) -> Option<&RecordKey> {
     metadata.key.as_ref().filter(|key| !key.fields.is_empty() && !key.ordering.is_empty())
@@ -29,14 +23,14 @@ pub(super) fn is_upserted(metadata: &Metadata) -> bool {
 }
 
 /// Keeps, of the new rows with one key, the one that wins. `rows` has the table's columns.
-pub(super) fn latest_by_key(rows: LogicalPlan, writer: &Arc<Writer>) -> Result<LogicalPlan> {
+pub(super) fn latest_by_key(rows: LogicalPlan, writer: &Writer) -> Result<LogicalPlan> {
     let Some(key) = upsert_key(&writer.metadata) else { return Ok(rows) };
     let named = |name: &str| Expr::Column(Column::new_unqualified(name));
     let column = |field: &Field| named(&field.name);
     let (columns, arrival, rank) = (rows.schema().columns(), "__anylake_arrival", "__anylake_rank");
     let precedence = field_values(&writer.metadata.schema, &key.ordering, &column).into_iter().chain([named(arrival)]);
     let ranked = row_number()
-        .partition_by(Identity::new(writer, key).of(&column))
+        .partition_by(identity(writer, key, &column))
         .order_by(precedence.map(|value| value.sort(false, false)).collect())
         .build()?;
     let winners = LogicalPlanBuilder::from(rows)
@@ -55,8 +49,8 @@ impl Attempt<'_> {
         let new = |field: &Field| Expr::Column(Column::new(Some(incoming.clone()), &field.name));
         let old = |field: &Field| Expr::Column(Column::new(Some(subject.qualifier.clone()), &field.name));
 
-        let identity = Identity::new(writer, key);
-        let same_row = identity.of(&new).into_iter().zip(identity.of(&old)).map(|(new, old)| new.eq(old));
+        let same_row =
+            identity(writer, key, &new).into_iter().zip(identity(writer, key, &old)).map(|(new, old)| new.eq(old));
         let joined = LogicalPlanBuilder::from(rows).alias(incoming.clone())?;
         let joined = joined.join_on(self.addressed_rows(subject, writer, &target)?, JoinType::Left, same_row)?;
 
@@ -71,69 +65,6 @@ impl Attempt<'_> {
 }
 
 /// What makes two rows the same row: their key and their partition.
-struct Identity<'a> {
-    metadata: &'a Metadata,
-    key: &'a RecordKey,
-    partition: ScalarUDF,
-}
-
-impl<'a> Identity<'a> {
-    fn new(writer: &'a Arc<Writer>, key: &'a RecordKey) -> Self {
-        let partitioner = Arc::new(Mutex::new(Partitioner::new(writer)));
-        let partition = PartitionNumber { partitioner, signature: Signature::variadic_any(Volatility::Immutable) };
-        Self { metadata: &writer.metadata, key, partition: partition.into() }
-    }
-
-    fn of(&self, column: &dyn Fn(&Field) -> Expr) -> Vec<Expr> {
-        let sources = self.metadata.spec.fields.iter().map(|field| field.source).collect_vec();
-        let sources = field_values(&self.metadata.schema, &sources, column);
-        let partition = (!sources.is_empty()).then(|| self.partition.call(sources));
-        field_values(&self.metadata.schema, &self.key.fields, column).into_iter().chain(partition).collect()
-    }
-}
-
-/// A row's partition as a number. Different values can share a partition, so the columns themselves will not do.
-struct PartitionNumber {
-    partitioner: Arc<Mutex<Partitioner>>,
-    signature: Signature,
-}
-
-impl ScalarUDFImpl for PartitionNumber {
-    fn name(&self) -> &str {
-        "partition_number"
-    }
-
-    fn signature(&self) -> &Signature {
-        &self.signature
-    }
-
-    fn return_type(&self, _arguments: &[DataType]) -> datafusion::error::Result<DataType> {
-        Ok(DataType::UInt32)
-    }
-
-    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
-        let sources = ColumnarValue::values_to_arrays(&call.args)?;
-        let numbers = self.partitioner.lock().unwrap_or_else(PoisonError::into_inner).assign_sources(&sources)?;
-        Ok(ColumnarValue::Array(Arc::new(numbers)))
-    }
-}
-
-impl std::fmt::Debug for PartitionNumber {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl PartialEq for PartitionNumber {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.partitioner, &other.partitioner)
-    }
-}
-
-impl Eq for PartitionNumber {}
-
-impl Hash for PartitionNumber {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        Arc::as_ptr(&self.partitioner).hash(state);
-    }
+fn identity(writer: &Writer, key: &RecordKey, column: &dyn Fn(&Field) -> Expr) -> Vec<Expr> {
+    field_values(&writer.metadata.schema, &key.fields, column).into_iter().chain(partition_of(writer, column)).collect()
 }

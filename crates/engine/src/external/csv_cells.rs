@@ -15,9 +15,9 @@ use datafusion::logical_expr::{
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct CsvCells {
-    delimiter: char,
-    escapes_formulas: bool,
+pub(crate) struct CsvCells {
+    pub delimiter: char,
+    pub escapes_formulas: bool,
     signature: Signature,
 }
 

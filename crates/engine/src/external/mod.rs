@@ -17,6 +17,7 @@ use anylake_table::{Environment, invalid};
 use datafusion::catalog::{Session, TableProvider};
 
 pub(crate) use self::copy::copy;
+pub(crate) use self::csv_cells::CsvCells;
 use self::kind::Extensions;
 pub(crate) use self::kind::FileKind;
 use self::listing::Files;

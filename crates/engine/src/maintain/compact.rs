@@ -3,25 +3,20 @@
 use std::sync::Arc;
 
 use anylake_sql::ast;
-use anylake_table::{Change, DataFile, Delete, Intent, Operation, RowCounts, RowDeletes, UTC, WrittenFile};
-use futures::TryStreamExt;
+use anylake_table::{Change, DataFile, Delete, Intent, Operation, UTC};
 use itertools::Itertools;
 
 use super::rewrite::files_where;
 use crate::bind::NamedTable;
 use crate::scan::FileReader;
-use crate::write::{Committed, FileWriter, Job, Tasks, Writer, rerun_on_conflict};
+use crate::work::{FileWork, merge_logs};
+use crate::write::{Committed, Job, Writer, rerun_on_conflict};
 use crate::{Result, Session};
 
 /// Merges every file that has logs with them, into the next file of its group. Gives `None` if there is none.
 pub(crate) async fn compact_logs(session: &Session, table: &NamedTable) -> Result<Option<Committed>> {
     let select = |files: Vec<DataFile>| files.into_iter().filter(|file| file.logs.is_some()).collect();
-    for_each_file(session, table, Operation::CompactLogs, None, select, |reader, writer, file| async move {
-        let successor = merge_logs(&reader, &writer, &file, RowCounts::default()).await?;
-        let rows = RowCounts { copied: successor.rows, ..RowCounts::default() };
-        Ok(Change { added: vec![successor], removed: vec![file], rows, ..Change::default() })
-    })
-    .await
+    for_each_file(session, table, Operation::CompactLogs, None, select, FileWork::MergeLogs).await
 }
 
 /// Adds to a statement's change the compactions that its table demands with it.
@@ -39,22 +34,6 @@ pub(crate) async fn compact_as_demanded(session: &Session, writer: &Arc<Writer>,
     Ok(change)
 }
 
-/// Writes the successor that has a file's merged rows, of which this statement `changed` some.
-async fn merge_logs(
-    reader: &Arc<FileReader>,
-    writer: &Arc<Writer>,
-    file: &DataFile,
-    changed: RowCounts,
-) -> Result<WrittenFile> {
-    let (mut successor, mut rows) = (FileWriter::succeeding(writer, file).await?, 0_u64);
-    let mut batches = reader.rows(file, &writer.fields, None).await?;
-    while let Some(batch) = batches.try_next().await? {
-        rows += batch.num_rows() as u64;
-        successor.write(&batch).await?;
-    }
-    successor.close_as_successor(file, RowCounts { copied: rows.saturating_sub(changed.updated), ..changed }).await
-}
-
 /// Gives one file of position deletes to each data file that has at least `min_files`, or shares one with another.
 pub(crate) async fn rewrite_deletes(
     session: &Session,
@@ -69,11 +48,7 @@ pub(crate) async fn rewrite_deletes(
         };
         files.into_iter().filter(is_due).collect()
     };
-    for_each_file(session, table, Operation::RewriteDeletes, condition, select, |reader, _, file| async move {
-        let positions = reader.deleted_positions(&file).await?;
-        Ok(Change { deletes: vec![RowDeletes { file, positions }], ..Change::default() })
-    })
-    .await
+    for_each_file(session, table, Operation::RewriteDeletes, condition, select, FileWork::RewriteDeletes).await
 }
 
 fn position_files(file: &DataFile) -> impl Iterator<Item = &anylake_storage::Location> {
@@ -81,13 +56,13 @@ fn position_files(file: &DataFile) -> impl Iterator<Item = &anylake_storage::Loc
 }
 
 /// Commits together what `work` makes of each selected file.
-async fn for_each_file<F: Future<Output = Result<Change>> + Send + 'static>(
+async fn for_each_file(
     session: &Session,
     table: &NamedTable,
     operation: Operation,
     condition: Option<&ast::Expr>,
     select: impl Fn(Vec<DataFile>) -> Vec<DataFile>,
-    work: impl Fn(Arc<FileReader>, Arc<Writer>, DataFile) -> F,
+    work: FileWork,
 ) -> Result<Option<Committed>> {
     rerun_on_conflict(session, || async {
         let base = table.table.snapshot(&table.at).await?;
@@ -96,9 +71,7 @@ async fn for_each_file<F: Future<Output = Result<Change>> + Send + 'static>(
             return Ok(None);
         }
         let job = Job::begin(session, table, &base, Intent::new(operation.clone())).await?;
-        let reader = Arc::new(FileReader::new(session.scan_context(), UTC, &job.writer().task));
-        let tasks = files.into_iter().map(|file| work(Arc::clone(&reader), Arc::clone(job.writer()), file)).collect();
-        let change = Tasks::run(tasks, job.writer().threads()).await.map(Change::from_iter);
+        let change = work.clone().on_each(session, job.writer(), files).await;
         job.finish(change).await.map(Some)
     })
     .await

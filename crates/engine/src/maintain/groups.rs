@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use anylake_table::{DataFile, Delete};
 use itertools::Itertools;
 
+use crate::work::Group;
+
 /// Which files are worth writing again. The options of `rewrite_data_files` set these.
 #[derive(Clone, Debug)]
 pub(crate) struct Selection {
@@ -47,9 +49,6 @@ impl Default for Selection {
         }
     }
 }
-
-/// Files that are written again together.
-pub(super) type Group = Vec<DataFile>;
 
 pub(super) fn size_of(files: &[DataFile]) -> u64 {
     files.iter().map(|file| file.size).sum()

@@ -2,7 +2,6 @@
 
 mod check;
 mod compact;
-mod copy;
 mod groups;
 mod optimize;
 mod restore;

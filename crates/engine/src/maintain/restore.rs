@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use anylake_sql::Restore;
 use anylake_table::{
-    At, Change, DataFile, Edit, Error as TableError, FileRequest, Intent, Operation, Predicate, UTC, Version,
+    At, Change, DataFile, Edit, Error as TableError, FileRequest, Intent, Operation, Predicate, Version,
 };
 use arrow::array::{ArrayRef, Int64Array};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use crate::bind::{Binder, NamedTable};
-use crate::scan::FileReader;
-use crate::write::{Destination, Job, RollingWriter, Tasks, Writer, rerun_on_conflict};
+use crate::work::FileWork;
+use crate::write::{Job, rerun_on_conflict};
 use crate::{Result, Rows, Session, rows};
 
 /// What a restore did.
@@ -58,7 +58,7 @@ async fn try_restore(session: &Session, table: &NamedTable, at: &At, rollback: b
         check_present(session, &restored).await?;
         let mut change = Change { removed, read: Some(Predicate::True), ..Change::default() };
         match job.writer().rules.file_groups {
-            true => change.absorb(copy_rows(session, job.writer(), restored).await?),
+            true => change.absorb(FileWork::Revive.on_each(session, job.writer(), restored).await?),
             false => change.restored = restored,
         }
         Ok(change)
@@ -87,24 +87,4 @@ async fn check_present(session: &Session, files: &[DataFile]) -> Result<()> {
         Ok(())
     };
     stream::iter(needed).map(Ok).try_for_each_concurrent(32, check).await
-}
-
-/// Writes the rows of old files again, as rows that change now.
-async fn copy_rows(session: &Session, writer: &Arc<Writer>, files: Vec<DataFile>) -> Result<Change> {
-    let reader = Arc::new(FileReader::new(session.scan_context(), UTC, &writer.task));
-    let copy = |file: DataFile| {
-        let (writer, reader) = (Arc::clone(writer), Arc::clone(&reader));
-        async move {
-            let mut copy = RollingWriter::new(&writer, file.partition.clone(), Destination::Data);
-            let mut batches = reader.rows(&file, &writer.fields, None).await?;
-            while let Some(batch) = batches.try_next().await? {
-                copy.write(&writer.rows(&writer.as_updated(&batch), batch.num_rows())?).await?;
-            }
-            copy.close().await
-        }
-    };
-    let added = Tasks::run(files.into_iter().map(copy).collect(), writer.threads()).await?.concat();
-    let mut change = Change { added, ..Change::default() };
-    change.rows.inserted = change.added.iter().map(|file| file.rows).sum();
-    Ok(change)
 }

@@ -4,17 +4,16 @@ use std::sync::Arc;
 
 use anylake_sql::{ColumnPath, SortTerm, ast};
 use anylake_table::{
-    Change, DataFile, Error as TableError, FieldId, FileFormat, FileRequest, Intent, Metadata, Operation, Predicate,
-    Snapshot, SortField, UTC, Version, invalid,
+    Change, DataFile, Error as TableError, FileFormat, FileRequest, Intent, Metadata, Operation, Predicate, Snapshot,
+    SortField, Version, invalid,
 };
 use datafusion::common::DFSchema;
 use itertools::Itertools;
 
-use super::copy::{pack, regroup, sample};
-use super::groups::{Group, Selection, by_partition};
+use super::groups::{Selection, by_partition};
 use crate::bind::{Binder, NamedTable};
-use crate::scan::FileReader;
-use crate::write::{Curve, Job, Order, Tasks, Writer, rerun_on_conflict};
+use crate::work::{FileWork, Group, Keys};
+use crate::write::{Curve, Job, rerun_on_conflict};
 use crate::{Error, Result, Session};
 
 /// The footer key that says in which order, and by which run, a file was arranged.
@@ -53,13 +52,6 @@ pub(crate) struct Rewritten {
     pub commits: usize,
 }
 
-/// An [`Arrangement`] in terms of the table's fields.
-#[derive(Clone, Debug)]
-enum Keys {
-    Sorted(Vec<SortField>),
-    Clustered(Vec<FieldId>),
-}
-
 impl Rewrite {
     pub async fn run(&self, session: &Session, table: &NamedTable) -> Result<Rewritten> {
         rerun_on_conflict(session, || self.try_run(session, table)).await
@@ -87,7 +79,8 @@ impl Rewrite {
                 writer.rules.target_file_size = target;
                 writer.footer.push(mark.clone());
             });
-            let change = self.rewrite(session, job.writer(), batch, &keys).await;
+            let work = FileWork::Rewrite { keys: keys.clone(), concurrency: self.concurrency };
+            let change = work.on(session, job.writer(), batch.to_vec()).await;
             match job.finish(change).await {
                 Ok(committed) => {
                     done.change.absorb(committed.change);
@@ -164,28 +157,6 @@ impl Rewrite {
             }
         }
         Ok(chosen)
-    }
-
-    async fn rewrite(&self, session: &Session, writer: &Arc<Writer>, groups: &[Group], keys: &Keys) -> Result<Change> {
-        let reader = Arc::new(FileReader::new(session.scan_context(), UTC, &writer.task));
-        let (removed, threads) = (groups.concat(), self.concurrency.unwrap_or(usize::MAX).min(writer.threads()));
-        let order = match keys {
-            Keys::Sorted(fields) => Order::by(fields),
-            Keys::Clustered(ids) => {
-                Order::Clustered(Arc::new(Curve::new(ids.clone(), &sample(&reader, writer, &removed, ids).await?)?))
-            }
-        };
-        let keeps_partitions = removed.iter().all(|file| file.spec_id == writer.metadata.spec.id);
-        let added = match order {
-            Order::Arrival(_) if keeps_partitions => {
-                let packing = groups.iter().map(|group| pack(Arc::clone(&reader), Arc::clone(writer), group.clone()));
-                Tasks::run(packing.collect(), threads).await?.concat()
-            }
-            order => regroup(&reader, writer, &removed, order, threads).await?,
-        };
-        let mut change = Change { added, removed, ..Change::default() };
-        change.rows.copied = change.added.iter().map(|file| file.rows).sum();
-        Ok(change)
     }
 }
 

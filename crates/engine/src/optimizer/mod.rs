@@ -1,4 +1,4 @@
-//! From a logical plan to a physical one: DataFusion's optimiser, and what it leaves undone.
+//! A better logical plan: DataFusion's optimiser, and what it leaves undone.
 //!
 //! DataFusion joins tables in the order in which they are written. Here their files are listed first, which tells how
 //! many rows each has and between which bounds, and the joins are ordered by that.
@@ -16,7 +16,6 @@ use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::logical_expr::{self, LogicalPlan};
 use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::optimize_projections::OptimizeProjections;
-use datafusion::physical_plan::ExecutionPlan;
 use futures::future::try_join_all;
 
 pub(crate) use self::pushdown::install;
@@ -28,15 +27,16 @@ use crate::scan::TableScan;
 /// One thread builds a hash table of up to this many rows sooner than the other side could be dealt out to many.
 const SMALL_BUILD: f64 = 1_000_000.0;
 
-pub(crate) async fn physical_plan(mut state: SessionState, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+/// Also leaves in `state` the options with which the physical plan is to be made.
+pub(crate) async fn optimize(state: &mut SessionState, plan: &LogicalPlan) -> Result<LogicalPlan> {
     let mut plan = state.optimize(plan)?;
     if has_join(&plan)? {
         plan = with_files_listed(plan).await?;
         if Estimate::is_possible(&plan)? {
             plan = join_order::reorder(plan)?;
             plan =
-                Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]).optimize(plan, &state, |_, _| {})?;
-            choose_join_methods(&mut state, &plan)?;
+                Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]).optimize(plan, state, |_, _| {})?;
+            choose_join_methods(state, &plan)?;
         }
     }
     let options = state.config_mut().options_mut();
@@ -44,7 +44,7 @@ pub(crate) async fn physical_plan(mut state: SessionState, plan: &LogicalPlan) -
         // On one partition DataFusion takes a hash join whatever it is told.
         options.execution.target_partitions = options.execution.target_partitions.max(2);
     }
-    Ok(state.query_planner().create_physical_plan(&plan, &state).await?)
+    Ok(plan)
 }
 
 /// What `pick` finds in each node of a plan and of its subqueries, from the top down.

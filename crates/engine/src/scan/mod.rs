@@ -19,21 +19,34 @@ mod translate;
 
 use std::sync::Arc;
 
-use anylake_table::{Environment, Field, FieldId, Format, Type};
+use anylake_table::{Environment, Field, FieldId, Format, Layout, LayoutDescription, Type, unsupported};
 
-pub use codec::ScanCodec;
+pub(crate) use codec::EncodedScan;
 pub(crate) use filter::to_predicate;
 pub use provider::{ScanOptions, TableScan};
 pub(crate) use reader::{Batches, FileReader};
 pub(crate) use sieve::SoundFilters;
-pub(crate) use target::{Seen, Target};
+pub(crate) use target::Target;
 
 /// What reading files needs from a session.
 #[derive(Clone, Debug)]
 pub struct ScanContext {
     pub environment: Environment,
-    /// The formats whose log files can be merged.
     pub formats: Vec<Arc<dyn Format>>,
+}
+
+impl ScanContext {
+    /// The format that a descriptor names.
+    pub(crate) fn format(&self, name: &str) -> crate::Result<&dyn Format> {
+        match self.formats.iter().find(|format| format.name() == name) {
+            Some(format) => Ok(format.as_ref()),
+            None => unsupported!("this process does not know the table format '{name}'"),
+        }
+    }
+
+    pub(crate) fn remote_layout(&self, description: &LayoutDescription) -> crate::Result<Arc<dyn Layout>> {
+        Ok(self.format(&description.format)?.remote_layout(&self.environment, description)?)
+    }
 }
 
 const FILE_ID: FieldId = FieldId(-1);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anylake_table::{DataFile, Delete, Error as TableError, Field, FileFormat, LogMerge, Logs, Schema, unsupported};
+use anylake_table::{DataFile, Delete, Error as TableError, Field, FileFormat, LogMerge, Logs, Schema};
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
@@ -150,9 +150,7 @@ impl FileReader {
 
     /// Reads a file that has logs. Nothing is pruned: a filter on the old value of a row says nothing of its new one.
     async fn read_merged(self: &Arc<Self>, read: FileRead<'_>, logs: &Logs) -> Result<Batches> {
-        let Some(format) = self.context.formats.iter().find(|format| format.name() == logs.format) else {
-            unsupported!("{} has {} logs, which this session cannot read", read.file.location, logs.format)
-        };
+        let format = self.context.format(&logs.format)?;
         let used = read.projection.column_indices().into_iter().map(|index| &read.fields[index]);
         let stored = used.filter(|field| ![FILE_ID, POSITION_ID].contains(&field.id)).chain(&logs.needs);
         let fields = stored.unique_by(|field| field.id).cloned().collect_vec();

@@ -1,5 +1,6 @@
 //! Storing a value in a column: the cast that `INSERT`, `UPDATE` and `MERGE` apply, which never loses a value quietly.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use anylake_table::{Error as TableError, Field, Type, reshape};
@@ -16,11 +17,12 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
 /// How the fields of a struct value find those of its column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Matching {
     ByPosition,
     /// By name if every field of the value has a namesake, with nulls for the rest; else by position.
@@ -29,25 +31,36 @@ pub(crate) enum Matching {
 
 /// `value` as a value of `column`. Text and wall-clock times are read in `zone`.
 pub(crate) fn assign(value: Expr, column: &Field, zone: &str, matching: Matching) -> Expr {
-    let assign = Assign {
-        column: column.name.clone(),
-        ty: column.ty.to_string(),
-        to: column.ty.to_arrow(zone),
-        is_uuid: column.walk().any(|field| field.ty == Type::Uuid),
-        matching,
-        signature: Signature::any(1, Volatility::Immutable),
-    };
-    ScalarUDF::from(assign).call(vec![value])
+    ScalarUDF::from(Assign::new(column.clone(), zone.into(), matching)).call(vec![value])
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct Assign {
-    column: String,
-    ty: String,
+#[derive(Debug, PartialEq)]
+pub(crate) struct Assign {
+    pub column: Field,
+    pub zone: String,
+    pub matching: Matching,
     to: DataType,
-    is_uuid: bool,
-    matching: Matching,
     signature: Signature,
+}
+
+impl Assign {
+    pub fn new(column: Field, zone: String, matching: Matching) -> Self {
+        Self {
+            to: column.ty.to_arrow(&zone),
+            column,
+            zone,
+            matching,
+            signature: Signature::any(1, Volatility::Immutable),
+        }
+    }
+}
+
+impl Eq for Assign {}
+
+impl Hash for Assign {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.column.name, &self.to).hash(state);
+    }
 }
 
 impl ScalarUDFImpl for Assign {
@@ -92,8 +105,11 @@ impl Assign {
                 )) => cause,
                 other => other.to_string(),
             };
-            TableError::Invalid(format!("a value does not fit column '{}' of type {}: {cause}", self.column, self.ty))
-                .into()
+            TableError::Invalid(format!(
+                "a value does not fit column '{}' of type {}: {cause}",
+                self.column.name, self.column.ty
+            ))
+            .into()
         })
     }
 
@@ -122,7 +138,11 @@ impl Assign {
                 let entries = self.convert_struct(&entries, entry.data_type(), Matching::ByPosition)?;
                 Arc::new(MapArray::try_new(Arc::clone(entry), offsets, entries, nulls, *sorted)?)
             }
-            (from, DataType::FixedSizeBinary(16)) if self.is_uuid && from.is_string() => parse_uuids(values)?,
+            (from, DataType::FixedSizeBinary(16))
+                if self.column.walk().any(|field| field.ty == Type::Uuid) && from.is_string() =>
+            {
+                parse_uuids(values)?
+            }
             (from, DataType::Binary | DataType::FixedSizeBinary(_)) if from.is_string() || from.is_binary() => {
                 cast(&cast(values, &DataType::Binary)?, to)?
             }

@@ -46,7 +46,9 @@ impl Job {
 
     /// Takes over the transaction that creates a table.
     pub fn creating(session: &Session, transaction: Box<dyn Transaction>, operation: Operation) -> Result<Self> {
-        let writer = Writer::new(session.environment().clone(), transaction.as_ref(), session.state()?.task_ctx());
+        let (metadata, rules) = (transaction.metadata().clone(), transaction.rules().clone());
+        let task = session.state()?.task_ctx();
+        let writer = Writer::new(session.environment().clone(), metadata, rules, transaction.layout(), task);
         Ok(Self {
             writer: Arc::new(writer),
             transaction: Some(transaction),

@@ -37,12 +37,7 @@ impl Partitioner {
             return Ok(UInt32Array::from_value(self.number(Vec::new()), rows.num_rows()));
         }
         let sources: Vec<_> = spec.fields.iter().map(|field| self.writer.values(rows, field.source)).try_collect()?;
-        self.assign_sources(&sources)
-    }
-
-    /// The same, given the source column of each of the spec's fields, of which there is at least one.
-    pub fn assign_sources(&mut self, sources: &[ArrayRef]) -> Result<UInt32Array> {
-        let values = self.writer.layout.partition_values(&self.writer.metadata, sources)?;
+        let values = self.writer.layout.partition_values(&self.writer.metadata, &sources)?;
         let mut numbers = Vec::with_capacity(sources[0].len());
         for (row, key) in Self::encode(&values)?.iter().enumerate() {
             numbers.push(match self.cache.get(key.data()) {

@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anylake_storage::{InUse, Location};
 use anylake_table::{
-    Carry, Environment, Field, FieldId, Layout, Metadata, Schema, Transaction, UTC, WriteRules, invalid, reshape,
+    Carry, Change, Environment, Field, FieldId, Layout, LayoutDescription, Metadata, Schema, UTC, WriteRules, invalid,
+    reshape,
 };
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::compute::{is_null, nullif};
@@ -12,10 +13,12 @@ use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use tokio::sync::RwLock;
 
 use super::tasks::resume_panic;
 use crate::Result;
+use crate::scan::ScanContext;
 
 /// The most that unfinished row groups may hold together, however much memory there is.
 const MAX_BUFFERED: usize = 1 << 30;
@@ -40,25 +43,69 @@ pub(crate) struct Writer {
     abandoned: Arc<RwLock<bool>>,
 }
 
+/// All that another process needs in order to write for a transaction.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Brief {
+    metadata: Metadata,
+    rules: WriteRules,
+    layout: LayoutDescription,
+    footer: Vec<(String, String)>,
+}
+
+impl Brief {
+    /// The schema of the rows that are written.
+    pub fn schema(&self) -> SchemaRef {
+        Schema::new(written_fields(&self.metadata)).to_arrow(UTC)
+    }
+
+    pub fn writer(&self, context: &ScanContext, task: Arc<TaskContext>) -> Result<Writer> {
+        let (environment, layout) = (context.environment.clone(), context.remote_layout(&self.layout)?);
+        let writer = Writer::new(environment, self.metadata.clone(), self.rules.clone(), layout, task);
+        Ok(Writer { footer: self.footer.clone(), ..writer })
+    }
+}
+
+fn written_fields(metadata: &Metadata) -> Vec<Field> {
+    metadata.schema.fields.iter().chain(metadata.carried_columns().map(|column| &column.field)).cloned().collect()
+}
+
 impl Writer {
-    pub(super) fn new(environment: Environment, transaction: &dyn Transaction, task: Arc<TaskContext>) -> Self {
-        let metadata = transaction.metadata().clone();
-        let carried = metadata.carried_columns().map(|column| &column.field);
-        let fields = metadata.schema.fields.iter().chain(carried).cloned().collect_vec();
+    pub(super) fn new(
+        environment: Environment,
+        metadata: Metadata,
+        rules: WriteRules,
+        layout: Arc<dyn Layout>,
+        task: Arc<TaskContext>,
+    ) -> Self {
+        let fields = written_fields(&metadata);
         Self {
-            environment,
-            rules: transaction.rules().clone(),
-            layout: transaction.layout(),
             schema: Schema::new(fields.clone()).to_arrow(UTC),
             buffers: MemoryConsumer::new("file writers").register(task.memory_pool()),
             footer: Vec::new(),
             in_use: None,
             created: Mutex::default(),
             abandoned: Arc::default(),
+            environment,
             metadata,
+            rules,
+            layout,
             fields,
             task,
         }
+    }
+
+    /// Lets other processes write for this transaction.
+    pub async fn brief(&self) -> Result<Brief> {
+        self.layout.share().await?;
+        let (metadata, rules, footer) = (self.metadata.clone(), self.rules.clone(), self.footer.clone());
+        Ok(Brief { metadata, rules, layout: self.layout.describe()?, footer })
+    }
+
+    /// Takes over the files that other processes wrote, so that they go too if the transaction does not commit.
+    pub async fn adopt(&self, mut change: Change) -> Result<Change> {
+        change.written().for_each(|file| self.track(file));
+        let layout = Arc::clone(&self.layout);
+        self.uninterrupted(async move { Ok(layout.adopt(&mut change).await.map(|()| change)?) }).await
     }
 
     pub fn threads(&self) -> usize {
@@ -139,7 +186,7 @@ impl Writer {
     }
 
     /// Refuses further writes, and removes every file that was begun.
-    pub(super) async fn abandon(&self) -> Result<()> {
+    pub async fn abandon(&self) -> Result<()> {
         *self.abandoned.write().await = true;
         let created = std::mem::take(&mut *self.created.lock().unwrap_or_else(PoisonError::into_inner));
         Ok(self.environment.storage.delete_all(created).await?)

@@ -34,7 +34,15 @@ fn formats() -> Vec<Arc<dyn Format>> {
 
 fn options(warehouse: &str, storage: Storage) -> SessionOptions {
     let (warehouse, formats) = (warehouse.to_string(), formats());
-    SessionOptions { warehouse, formats, storage, threads: Some(2), memory_limit: None, read_only: false }
+    SessionOptions {
+        warehouse,
+        formats,
+        storage,
+        threads: Some(2),
+        memory_limit: None,
+        read_only: false,
+        cluster: None,
+    }
 }
 
 fn session(warehouse: &str, storage: Storage) -> Session {

@@ -1,13 +1,10 @@
-use anylake_engine::Session;
-use anylake_engine::scan::{ScanCodec, ScanContext};
-use anylake_table::Environment;
-use datafusion::physical_plan::collect;
-use datafusion::prelude::SessionContext;
-use datafusion_proto::bytes::{
-    physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec,
-};
+use std::sync::Arc;
 
-use crate::{STORAGE, formats, on_disk, run, text};
+use anylake_engine::cluster::Rehearsal;
+use anylake_engine::{Session, SessionOptions};
+use anylake_storage::Storage;
+
+use crate::{STORAGE, on_disk, options, run};
 
 /// A table with deletes, an update, and two nested fields that have swapped their names since the rows were written.
 async fn evolved_table(session: &Session, storage: &str) {
@@ -41,17 +38,12 @@ async fn filters_in_the_parquet_reader_see_renamed_nested_fields() {
 #[tokio::test]
 async fn a_plan_keeps_its_deletes_logs_and_field_ids_through_the_codec() {
     for storage in STORAGE {
-        let (_folder, session) = on_disk();
+        let (folder, session) = on_disk();
         evolved_table(&session, storage).await;
-        let context = SessionContext::new();
-        context.register_table("t", session.table("t").await.unwrap()).unwrap();
-        let plan = context.sql(QUERY).await.unwrap().create_physical_plan().await.unwrap();
-
-        let codec = ScanCodec(ScanContext { environment: Environment::default(), formats: formats() });
-        let bytes = physical_plan_to_bytes_with_extension_codec(plan, &codec).unwrap();
-        let elsewhere = SessionContext::new().task_ctx();
-        let plan = physical_plan_from_bytes_with_extension_codec(&bytes, &elsewhere, &codec).unwrap();
-        assert_eq!(text(&collect(plan, elsewhere).await.unwrap()), ANSWER, "{storage}");
+        let local = options(folder.path().to_str().unwrap(), Storage::default());
+        let session =
+            Session::new(SessionOptions { cluster: Some(Arc::new(Rehearsal { cores: 2 })), ..local }).unwrap();
+        assert_eq!(run(&session, QUERY).await, ANSWER, "{storage}");
     }
 }
 

@@ -2,13 +2,16 @@
 
 mod base_file;
 mod bloom;
+mod contents;
 mod edits;
 pub(crate) mod heartbeat;
 mod layout;
 mod outcome;
 pub(crate) mod plans;
 mod rows;
+mod staged;
 mod stored_keys;
 mod transaction;
 
+pub(crate) use staged::StagedLayout;
 pub(crate) use transaction::HudiTransaction;

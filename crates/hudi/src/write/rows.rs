@@ -20,7 +20,6 @@ pub(crate) struct Stamper {
     pub schema: SchemaRef,
     pub keys: Option<KeyFormat>,
     pub has_meta_fields: bool,
-
     pub time: Instant,
     /// Tells this file from the others of its write.
     pub task: u32,

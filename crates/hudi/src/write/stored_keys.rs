@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anylake_storage::Location;
-use anylake_table::{Change, DataFile, Result, reshape};
+use anylake_table::{Change, DataFile, FileFormat, Result, reshape};
 use arrow::array::{AsArray, StringArray};
 use arrow::datatypes::DataType;
 use futures::future::try_join_all;
@@ -14,6 +14,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use rustc_hash::FxHashSet;
 
+use super::contents::Contents;
 use super::layout::{HudiLayout, slice_of};
 use crate::file_name::FileName;
 use crate::log::deleted_keys;
@@ -22,57 +23,14 @@ use crate::slices::{GroupFile, Slice};
 use crate::snapshot::HudiSnapshot;
 use crate::timeline::Instant;
 
-impl HudiLayout {
+impl Contents {
     /// Whether a slice's base file has some key twice, as plain inserts may leave it. A log would change both rows.
-    pub(super) async fn has_duplicate_keys(&self, slice: &Slice) -> Result<bool> {
-        let Some(base) = slice.base.as_ref().filter(|_| self.keys.is_some()) else { return Ok(false) };
-        let (keys, mut seen) = (self.stored_keys(&base.location).await?, FxHashSet::default());
+    pub(super) async fn has_duplicate_keys(&self, file: &DataFile) -> Result<bool> {
+        if self.keys.is_none() || file.format == FileFormat::LogsOnly {
+            return Ok(false);
+        }
+        let (keys, mut seen) = (self.stored_keys(&file.location).await?, FxHashSet::default());
         Ok(!keys.iter().flatten().flatten().all(|key| seen.insert(key)))
-    }
-
-    /// The files whose logs delete a key that `change` inserts again, without and with the logs that it adds.
-    ///
-    /// Spark's index looks only at base files. It would find such a key in two, and its upsert would make two rows.
-    pub(super) async fn with_revived_keys(
-        &self,
-        base: &HudiSnapshot,
-        time: &Instant,
-        change: &Change,
-    ) -> Result<Vec<(DataFile, DataFile)>> {
-        let new_files = change.added.iter().filter(|file| file.succeeds.is_none()).map(|file| &file.location);
-        let new_files: HashMap<&str, Vec<&Location>> =
-            new_files.into_group_map_by(|file| self.table.partition_of(file));
-        if new_files.is_empty() {
-            return Ok(Vec::new());
-        }
-        let ledger = base.ledger().await?;
-        let slices =
-            ledger.view(&|folder| new_files.keys().any(|partition| partition.starts_with(folder))).await?.slices;
-        let mut stale = Vec::new();
-        for (folder, slices) in slices.into_iter().into_group_map_by(|slice| slice.group.0.clone()) {
-            let Some(new_files) = new_files.get(folder.as_str()) else { continue };
-            let (partition, mut deleters) = (base.definition.partitioning.parse(&folder), Vec::new());
-            for slice in slices.into_iter().filter(|slice| self.may_compact(slice, change)) {
-                let logged = base.data_file(ledger, with_new_log(slice.clone(), time, change), partition.as_ref())?;
-                let Some(logs) = logged.as_ref().and_then(|file| file.logs.as_ref()) else { continue };
-                let deleted = deleted_keys(self.table.storage(), logs).await?;
-                let file = base.data_file(ledger, slice, partition.as_ref())?.filter(|_| !deleted.is_empty());
-                deleters.extend(file.zip(logged).map(|files| (files, deleted)));
-            }
-            for file in new_files {
-                let keys = if deleters.is_empty() { break } else { self.stored_keys(file).await? };
-                let revives =
-                    |deleted: &FxHashSet<String>| keys.iter().flatten().flatten().any(|key| deleted.contains(key));
-                stale.extend(deleters.extract_if(.., |(_, deleted)| revives(deleted)).map(|(files, _)| files));
-            }
-        }
-        Ok(stale)
-    }
-
-    /// Whether a slice has a base file that neither this change nor a pending plan is about to replace.
-    fn may_compact(&self, slice: &Slice, change: &Change) -> bool {
-        let is_kept = |base: &GroupFile| change.removed.iter().all(|file| file.location != base.location);
-        slice.base.as_ref().is_some_and(is_kept) && !self.plans.covers(&slice.group)
     }
 
     async fn stored_keys(&self, file: &Location) -> Result<Vec<StringArray>> {
@@ -98,6 +56,53 @@ impl HudiLayout {
                 (DecodeResult::Finished, _) => return Ok(keys),
             }
         }
+    }
+}
+
+impl HudiLayout {
+    /// The files whose logs delete a key that `change` inserts again, without and with the logs that it adds.
+    ///
+    /// Spark's index looks only at base files. It would find such a key in two, and its upsert would make two rows.
+    pub(super) async fn with_revived_keys(
+        &self,
+        base: &HudiSnapshot,
+        time: &Instant,
+        change: &Change,
+    ) -> Result<Vec<(DataFile, DataFile)>> {
+        let new_files = change.added.iter().filter(|file| file.succeeds.is_none()).map(|file| &file.location);
+        let new_files: HashMap<&str, Vec<&Location>> =
+            new_files.into_group_map_by(|file| self.contents.table.partition_of(file));
+        if new_files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ledger = base.ledger().await?;
+        let slices =
+            ledger.view(&|folder| new_files.keys().any(|partition| partition.starts_with(folder))).await?.slices;
+        let mut stale = Vec::new();
+        for (folder, slices) in slices.into_iter().into_group_map_by(|slice| slice.group.0.clone()) {
+            let Some(new_files) = new_files.get(folder.as_str()) else { continue };
+            let (partition, mut deleters) = (base.definition.partitioning.parse(&folder), Vec::new());
+            for slice in slices.into_iter().filter(|slice| self.may_compact(slice, change)) {
+                let logged = base.data_file(ledger, with_new_log(slice.clone(), time, change), partition.as_ref())?;
+                let Some(logs) = logged.as_ref().and_then(|file| file.logs.as_ref()) else { continue };
+                let deleted = deleted_keys(self.contents.table.storage(), logs).await?;
+                let file = base.data_file(ledger, slice, partition.as_ref())?.filter(|_| !deleted.is_empty());
+                deleters.extend(file.zip(logged).map(|files| (files, deleted)));
+            }
+            for file in new_files {
+                let keys = if deleters.is_empty() { break } else { self.contents.stored_keys(file).await? };
+                let revives =
+                    |deleted: &FxHashSet<String>| keys.iter().flatten().flatten().any(|key| deleted.contains(key));
+                stale.extend(deleters.extract_if(.., |(_, deleted)| revives(deleted)).map(|(files, _)| files));
+            }
+        }
+        Ok(stale)
+    }
+
+    /// Whether a slice has a base file that neither this change nor a pending plan is about to replace.
+    fn may_compact(&self, slice: &Slice, change: &Change) -> bool {
+        let is_kept = |base: &GroupFile| change.removed.iter().all(|file| file.location != base.location);
+        slice.base.as_ref().is_some_and(is_kept) && !self.plans.covers(&slice.group)
     }
 }
 

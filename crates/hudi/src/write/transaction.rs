@@ -11,12 +11,14 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::bloom::MIN_KEY;
+use super::contents::Contents;
 use super::edits::Edited;
 use super::heartbeat::remove_traces;
 use super::layout::HudiLayout;
 use super::outcome::{self, WriteKind};
 use super::plans::Plans;
 use crate::config::{Config, key};
+use crate::definition::Definition;
 use crate::keys::KeyFormat;
 use crate::lock::TableLock;
 use crate::schema::evolution::SchemaHistory;
@@ -69,35 +71,38 @@ impl HudiTransaction {
             compression: WriteRules::codec(config.get(key::CODEC).unwrap_or("zstd"))?,
             ..WriteRules::default()
         };
+        let (kind, keys) = (WriteKind::of(&intent, config)?, KeyFormat::new(config, &definition.schema)?);
         let mut layout = HudiLayout {
-            kind: WriteKind::of(&intent, config)?,
-            keys: KeyFormat::new(config, &definition.schema)?,
+            contents: Contents { table, definition, keys, is_bucketed: false, next_task: 0.into() },
             base: base.clone(),
-            is_bucketed: false,
+            kind,
             plans: Plans::default(),
             instant: Default::default(),
             progress: Default::default(),
-            table,
-            definition,
         };
         match &base {
-            None => layout.definition.partitioning.check_writable()?,
+            None => layout.contents.definition.partitioning.check_writable()?,
             Some(base) => {
                 layout.plans = Plans::load(&base.timeline).await?;
-                layout.is_bucketed = is_bucketed(base);
+                layout.contents.is_bucketed = is_bucketed(base);
                 let keeps_rows = !intent.edits.iter().any(|edit| matches!(edit, Edit::Replace(_)));
-                if let Some(keys) = layout.keys.as_mut().filter(|keys| keys.is_ambiguous() && keeps_rows) {
+                if let Some(keys) = layout.contents.keys.as_mut().filter(|keys| keys.is_ambiguous() && keeps_rows) {
                     stored_key(base).await?.inspect(|stored| keys.follow(stored));
                 }
             }
         }
         let known = base.as_ref().map(Snapshot::metadata);
-        let metadata = layout.definition.metadata(known.and_then(|m| m.version), known.and_then(|m| m.modified_at));
+        let metadata =
+            layout.contents.definition.metadata(known.and_then(|m| m.version), known.and_then(|m| m.modified_at));
         Ok(Self { base, intent, starts_era, restored, metadata, rules, layout: Arc::new(layout), lock: None })
     }
 
     fn table(&self) -> &HudiTable {
-        &self.layout.table
+        &self.layout.contents.table
+    }
+
+    fn definition(&self) -> &Definition {
+        &self.layout.contents.definition
     }
 
     /// Whether the commit makes a version. Properties live outside the timeline, and so does a new table's schema.
@@ -108,7 +113,7 @@ impl HudiTransaction {
 
     /// Creates the table. Writing `hoodie.properties` comes last, so that its first rows appear with it.
     async fn publish_table(&self, lock: &TableLock, change: &Change) -> Result<Outcome> {
-        let (table, config) = (self.table(), &self.layout.definition.config);
+        let (table, config) = (self.table(), &self.definition().config);
         let timeline = new_table::prepare(table, lock, config).await?;
         let outcome = match self.needs_instant(change) {
             true => self.complete_instant(lock, &timeline, change).await?,
@@ -145,7 +150,7 @@ impl HudiTransaction {
             services::roll_back_dead_writes(&mut timeline, lock).await?;
             outcome = self.complete_instant(lock, &timeline, change).await?;
         }
-        let config = self.layout.definition.config.clone().with_indexes_of(&timeline.config);
+        let config = self.definition().config.clone().with_indexes_of(&timeline.config);
         if config != timeline.config && matches!(outcome, Outcome::Committed(_)) {
             match config.store(table).await {
                 Err(error) if !self.needs_instant(change) => outcome = Outcome::Unknown(error.to_string()),
@@ -199,7 +204,7 @@ impl HudiTransaction {
 
     fn schema_history(&self, time: &Instant) -> SchemaHistory {
         let Some(base) = &self.base else { return SchemaHistory::default() };
-        let (mut history, definition) = (base.history.clone(), &self.layout.definition);
+        let (mut history, definition) = (base.history.clone(), self.definition());
         if self.starts_era {
             // The era that ends may have gained columns by name since it was recorded, or never have been.
             history.record(base.era, &base.definition.stored_schema(), base.definition.last_id);
@@ -209,7 +214,7 @@ impl HudiTransaction {
     }
 
     fn annotate(&self, record: &mut CommitMetadata, history: &SchemaHistory) {
-        let definition = &self.layout.definition;
+        let definition = self.definition();
         let before = self.base.as_ref().map(|base| base.definition.config.defining());
         let redefined = before.zip(Some(definition.config.defining())).filter(|(before, after)| before != after);
         let predicate = self.intent.condition.clone();
@@ -231,8 +236,8 @@ impl HudiTransaction {
         let (layout, table) = (&self.layout, self.table());
         let Some((time, _)) = layout.instant.get() else { return Ok(()) };
         // A plan is known only now. Published earlier, it would also have outlived a crash and blocked its groups.
-        if let Some((action, plan)) = layout.kind.plan(change, &layout.definition.config)? {
-            let timeline = Timeline::of_files(table, layout.definition.config.clone(), &[]);
+        if let Some((action, plan)) = layout.kind.plan(change, &layout.contents.definition.config)? {
+            let timeline = Timeline::of_files(table, layout.contents.definition.config.clone(), &[]);
             timeline.start(time, action, plan, Bytes::new()).await?;
             if action != layout.kind.action {
                 self.remove_pending_files(time).await?;
@@ -243,7 +248,7 @@ impl HudiTransaction {
     }
 
     async fn remove_pending_files(&self, time: &Instant) -> Result<()> {
-        let folder = self.layout.definition.config.timeline_folder(self.table());
+        let folder = self.definition().config.timeline_folder(self.table());
         for state in [State::Inflight, State::Requested] {
             self.table().storage().delete(&folder.join(&pending_name(time, self.layout.kind.action, state))).await?;
         }
@@ -307,7 +312,7 @@ impl Transaction for HudiTransaction {
         let mut withdrawn = self.withdraw().await;
         if self.base.is_none() && withdrawn.is_ok() && self.layout.instant.initialized() {
             let partition_files = self.layout.progress().partition_files.clone();
-            withdrawn = new_table::abandon(self.table(), &self.layout.definition.config, partition_files).await;
+            withdrawn = new_table::abandon(self.table(), &self.definition().config, partition_files).await;
         }
         if let Err(error) = withdrawn {
             tracing::warn!("a failed write left a pending instant, which a later write will roll back: {error}");

@@ -29,7 +29,7 @@ const BATCH_SIZE: usize = 8192;
 
 pub(super) struct DeleteWriter<'a> {
     pub state: &'a State,
-    pub placement: &'a Placement,
+    pub placement: Placement,
     pub staging: &'a Staging,
 }
 
@@ -51,7 +51,8 @@ impl DeleteWriter<'_> {
         let (data_path, positions) = (&Origin::of(&deletes.file)?.path, &deletes.positions);
         let content = encode_positions(data_path, positions, self.state.settings().delete_compression()?)?;
         let spec = self.state.metadata.spec(deletes.file.spec_id)?;
-        let location = self.placement.new_location(&spec, &deletes.file.partition, "-deletes.parquet");
+        let location =
+            self.placement.new_location(self.state.environment(), &spec, &deletes.file.partition, "-deletes.parquet");
         // Readers that predate `referenced_data_file` find the data file by these bounds, so they are never cut.
         let bounded = |lower, upper| ColumnMetrics { lower, upper, ..ColumnMetrics::default() };
         let as_bytes = |position: Option<u64>| position.map(|position| position.to_le_bytes().to_vec());
@@ -71,7 +72,12 @@ impl DeleteWriter<'_> {
     }
 
     async fn write_vectors(&self, deletes: &[&RowDeletes]) -> Result<Vec<ContentFile>> {
-        let location = self.placement.new_location(&PartitionSpec::default(), &Vec::new(), "-deletes.puffin");
+        let location = self.placement.new_location(
+            self.state.environment(),
+            &PartitionSpec::default(),
+            &Vec::new(),
+            "-deletes.puffin",
+        );
         let (mut content, mut files) = (PUFFIN_MAGIC.to_vec(), Vec::new());
         for deletes in deletes {
             let mut positions = deletes.positions.clone();

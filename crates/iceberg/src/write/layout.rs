@@ -2,21 +2,23 @@
 
 use anylake_storage::Location;
 use anylake_table::{
-    Environment, Field, FileRole, FileShape, Layout, Metadata, Operation, Partition, PartitionField, PartitionSpec,
-    PlainShape, Result, Transform, Type, Value, unsupported,
+    Environment, Field, FileRole, FileShape, Format, Layout, LayoutDescription, Metadata, Operation, Partition,
+    PartitionField, PartitionSpec, PlainShape, Result, Transform, Type, Value, unsupported,
 };
 use async_trait::async_trait;
 use chrono::DateTime;
+use serde::{Deserialize, Serialize};
 use url::form_urlencoded::byte_serialize;
 
+use crate::Iceberg;
 use crate::state::State;
 
 /// File systems allow 255 bytes in a name. Nothing reads a value back from a folder, so it may be cut.
 const MAX_FOLDER_NAME: usize = 200;
 
 /// Chooses the places of new data and delete files.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Placement {
-    environment: Environment,
     folder: Location,
     hashes_paths: bool,
     keeps_partition_folders: bool,
@@ -26,7 +28,6 @@ impl Placement {
     pub fn new(state: &State) -> Result<Self> {
         let settings = state.settings();
         Ok(Self {
-            environment: state.environment().clone(),
             folder: settings.data_folder()?.unwrap_or_else(|| state.table.root.join("data")),
             hashes_paths: settings.hashes_paths()?,
             keeps_partition_folders: settings.keeps_partition_folders()?,
@@ -34,10 +35,16 @@ impl Placement {
     }
 
     /// A location that has never been used, whose name ends in `suffix`.
-    pub fn new_location(&self, spec: &PartitionSpec, partition: &Partition, suffix: &str) -> Location {
+    pub fn new_location(
+        &self,
+        environment: &Environment,
+        spec: &PartitionSpec,
+        partition: &Partition,
+        suffix: &str,
+    ) -> Location {
         let mut folder = self.folder.clone();
         if self.hashes_paths {
-            let [a, b, c, d, ..] = self.environment.random().to_le_bytes();
+            let [a, b, c, d, ..] = environment.random().to_le_bytes();
             folder = folder.join(&format!("{:04b}/{:04b}/{:04b}/{d:08b}", a >> 4, b >> 4, c >> 4));
         }
         for (field, value) in spec.fields.iter().zip(partition).filter(|_| self.keeps_partition_folders) {
@@ -47,7 +54,7 @@ impl Placement {
             name.truncate(MAX_FOLDER_NAME);
             folder = folder.join(&name);
         }
-        folder.join(&format!("{}{suffix}", self.environment.uuid()))
+        folder.join(&format!("{}{suffix}", environment.uuid()))
     }
 }
 
@@ -65,8 +72,14 @@ fn readable(field: &PartitionField, value: &Value) -> String {
     }
 }
 
-pub(super) struct IcebergLayout {
-    pub placement: Placement,
+pub(crate) struct IcebergLayout {
+    environment: Environment,
+    files: Files,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Files {
+    placement: Placement,
     spec: PartitionSpec,
     /// The columns that files hold, each with its position in the rows that the engine gives.
     columns: Vec<(usize, Field)>,
@@ -78,22 +91,32 @@ impl IcebergLayout {
         let only_new_rows = matches!(operation, Operation::Create { .. } | Operation::Append);
         let lineage = metadata.carried_columns().map(|column| &column.field).filter(|_| !only_new_rows);
         let columns = metadata.schema.fields.iter().chain(lineage).cloned().enumerate();
-        Ok(Self {
+        let files = Files {
             placement: Placement::new(state)?,
             spec: metadata.spec.clone(),
             columns: columns.filter(|(_, field)| field.ty != Type::Void).collect(),
-        })
+        };
+        Ok(Self { environment: state.environment().clone(), files })
+    }
+
+    pub fn remote(environment: &Environment, description: &LayoutDescription) -> Result<Self> {
+        Ok(Self { environment: environment.clone(), files: description.content()? })
     }
 }
 
 #[async_trait]
 impl Layout for IcebergLayout {
     async fn new_file(&self, partition: &Partition, _role: FileRole<'_>) -> Result<Box<dyn FileShape>> {
+        let Files { placement, spec, columns } = &self.files;
         let has_variant = |column: &Field| column.walk().any(|field| field.ty == Type::Variant);
-        if let Some((_, column)) = self.columns.iter().find(|(_, column)| has_variant(column)) {
+        if let Some((_, column)) = columns.iter().find(|(_, column)| has_variant(column)) {
             unsupported!("cannot write column '{}': writing the variant type is not supported", column.name);
         }
-        let columns = self.columns.iter().map(|(input, field)| (*input, field.to_stored_arrow(true)));
-        Ok(Box::new(PlainShape::new(self.placement.new_location(&self.spec, partition, ".parquet"), columns)))
+        let columns = columns.iter().map(|(input, field)| (*input, field.to_stored_arrow(true)));
+        Ok(Box::new(PlainShape::new(placement.new_location(&self.environment, spec, partition, ".parquet"), columns)))
+    }
+
+    fn describe(&self) -> Result<LayoutDescription> {
+        LayoutDescription::new(Iceberg.name(), &self.files)
     }
 }

@@ -15,5 +15,6 @@ mod transaction;
 
 pub(crate) use draft::{Draft, new_snapshot_id};
 pub(crate) use edits::first_metadata;
+pub(crate) use layout::IcebergLayout;
 pub(crate) use staging::Staging;
 pub(crate) use transaction::IcebergTransaction;

@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use futures::TryStreamExt;
 
 use super::deletes::DeleteWriter;
-use super::layout::IcebergLayout;
+use super::layout::{IcebergLayout, Placement};
 use super::metrics::Metrics;
 use super::{Draft, Staging, edits, new_snapshot_id};
 use crate::manifest::{ContentFile, Entry, ManifestFile, ManifestWriter};
@@ -122,7 +122,7 @@ impl IcebergTransaction {
         let added = |file| Entry::added(self.snapshot_id, file);
         let data = change.added.iter().map(|file| metrics.describe(state, self.metadata.spec.id, file));
         let mut entries: Vec<_> = data.map(|file| Entry { sequence_number, ..added(file) }).collect();
-        let deletes = DeleteWriter { state, placement: &self.layout.placement, staging: &self.staging };
+        let deletes = DeleteWriter { state, placement: Placement::new(state)?, staging: &self.staging };
         entries.extend(deletes.write(&change.deletes).await?.into_iter().map(added));
         let manifests = self.staging.put_manifests(state, self.snapshot_id, entries.clone()).await?;
         Ok((entries, manifests))

@@ -18,7 +18,7 @@ use super::patch::patch;
 use super::sorted_values::SortedValues;
 use crate::Result;
 use crate::scan::position_field;
-use crate::write::{Destination, FileWriter, Partitioner, RollingWriter};
+use crate::write::{Destination, FileWriter, Partitioner, RollingWriter, Writer};
 
 /// A log is held in memory when it is written and whenever it is read. Beyond this many rows, rewriting is better.
 const MAX_LOGGED_ROWS: u64 = 250_000;
@@ -227,14 +227,14 @@ impl Changed {
 }
 
 /// Removes a file of which the metadata alone shows that every row is deleted.
-pub(super) async fn drop_unread(applier: &Applier, file: DataFile) -> Result<Change> {
+pub(crate) async fn drop_unread(writer: &Arc<Writer>, in_place: bool, file: DataFile) -> Result<Change> {
     let rows = RowCounts { deleted: file.live_rows().unwrap_or_default(), ..RowCounts::default() };
     let mut change = Change { rows, ..Change::default() };
-    if applier.in_place && applier.writer.rules.file_groups {
+    if in_place && writer.rules.file_groups {
         if rows.deleted == 0 {
             return Ok(change);
         }
-        change.added.push(FileWriter::succeeding(&applier.writer, &file).await?.close_as_successor(&file, rows).await?);
+        change.added.push(FileWriter::succeeding(writer, &file).await?.close_as_successor(&file, rows).await?);
     }
     change.removed.push(file);
     Ok(change)

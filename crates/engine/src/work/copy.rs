@@ -9,7 +9,7 @@ use arrow::datatypes::FieldRef;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::groups::Group;
+use super::Group;
 use crate::scan::{Batches, FileReader};
 use crate::write::{Destination, Order, RollingWriter, RowSink, Tasks, Writer, compact};
 use crate::{Error, Result};

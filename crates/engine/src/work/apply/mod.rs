@@ -19,6 +19,7 @@ use arrow::datatypes::{DataType, Fields, Int64Type};
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use self::marks::{MarkedFiles, Marks};
@@ -26,14 +27,15 @@ use self::outputs::Outputs;
 pub(super) use self::outputs::Sinks;
 use self::sorted_values::SortedValues;
 use self::visit::Visitor;
+pub(crate) use self::visit::drop_unread;
 use crate::Result;
-use crate::scan::{FileReader, Seen};
+use crate::scan::FileReader;
 use crate::write::{Guard, Lanes, Tasks, Writer};
 
 /// What one row of a change stream asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(i8)]
-pub(super) enum Action {
+pub(crate) enum Action {
     Insert,
     Update,
     /// An update that lowers the row's ordering value, which would lose against the old row if it went to a log.
@@ -44,11 +46,11 @@ pub(super) enum Action {
 }
 
 /// A change stream's columns are the row's file, its position, the [`Action`], and then values.
-const FIRST_VALUE: usize = 3;
+pub(super) const FIRST_VALUE: usize = 3;
 
 /// What the values of a change stream are, and how to treat it.
-#[derive(Clone, Debug, Default)]
-pub(super) struct StreamShape {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct StreamShape {
     /// The positions in the table of the columns whose values follow: all of them, if any row is inserted.
     pub columns: Vec<usize>,
     /// Those among them that updates set. An updated row keeps its other values.
@@ -66,9 +68,13 @@ pub(super) struct Applier {
 }
 
 impl Applier {
-    /// Applies `streams`, whose rows come from the files that `seen` lists. Nothing is committed.
-    pub async fn apply(self, streams: Vec<SendableRecordBatchStream>, seen: Seen) -> Result<Change> {
-        let (this, files) = (Arc::new(self), Arc::new(seen.scanned));
+    /// Applies `streams`, whose rows come from `files`. Nothing is committed.
+    pub async fn apply(
+        self,
+        streams: Vec<SendableRecordBatchStream>,
+        files: Arc<Vec<Arc<DataFile>>>,
+    ) -> Result<Change> {
+        let this = Arc::new(self);
         let sinks = Sinks::open(&this.writer, this.writer.rules.change_files)?;
         let assigned: Fields =
             this.shape.assigned.iter().map(|index| this.writer.schema.field(*index).clone()).collect();
@@ -97,9 +103,6 @@ impl Applier {
         }
         for visited in visitors.join().await? {
             change.absorb(visited);
-        }
-        for file in seen.dropped {
-            change.absorb(visit::drop_unread(&this, file).await?);
         }
         change.absorb(sinks.close().await?);
         Ok(change)

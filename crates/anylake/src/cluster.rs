@@ -1,0 +1,57 @@
+//! The processes of a cluster, on which [`SessionBuilder::cluster`] has statements run.
+//!
+//! All of this needs the cargo feature `cluster`, and fails without it. The processes neither authenticate nor encrypt:
+//! whoever reaches one can read and write with the executors' credentials.
+
+use std::net::SocketAddr;
+
+#[cfg(feature = "cluster")]
+pub(crate) use anylake_cluster as ballista;
+
+use crate::{Error, Result, Session, SessionBuilder};
+
+/// Serves as a scheduler at `bind`, a `HOST:PORT`, until it fails or is dropped. `ready` is told the true address.
+pub async fn run_scheduler(bind: &str, ready: impl FnOnce(SocketAddr)) -> Result<()> {
+    let worker = Session::builder().read_only(true).build()?.0.worker().map_err(Error::new)?;
+    ballista::run_scheduler(bind, worker, ready).await.map_err(Error::new)
+}
+
+/// Runs the tasks of the scheduler at `scheduler`, with the stores, threads and memory limit of `options`, until the
+/// process is told to stop. It listens at `bind` and on the next port, or with port 0 on two free ones.
+pub async fn run_executor(
+    scheduler: &str,
+    bind: &str,
+    options: SessionBuilder,
+    ready: impl FnOnce(SocketAddr),
+) -> Result<()> {
+    let worker = options.build()?.0.worker().map_err(Error::new)?;
+    ballista::run_executor(scheduler, bind, worker, ready).await.map_err(Error::new)
+}
+
+#[cfg(not(feature = "cluster"))]
+pub(crate) mod ballista {
+    use std::net::SocketAddr;
+    use std::sync::Arc;
+
+    use anylake_engine::Result;
+    use anylake_engine::cluster::{Cluster, Worker};
+
+    fn refuse<T>() -> Result<T> {
+        anylake_table::unsupported!(
+            "this build of anylake has no cluster support; build it with the cargo feature 'cluster', as in \
+             cargo install --locked --path crates/cli --features cluster"
+        )
+    }
+
+    pub fn connect(_scheduler: &str) -> Result<Arc<dyn Cluster>> {
+        refuse()
+    }
+
+    pub async fn run_scheduler(_bind: &str, _: Worker, _: impl FnOnce(SocketAddr)) -> Result<()> {
+        refuse()
+    }
+
+    pub async fn run_executor(_scheduler: &str, _bind: &str, _: Worker, _: impl FnOnce(SocketAddr)) -> Result<()> {
+        refuse()
+    }
+}

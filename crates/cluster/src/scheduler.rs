@@ -1,0 +1,109 @@
+//! The scheduler's process: Ballista's service, and two requests of our own beside it.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anylake_engine::Result;
+use anylake_engine::cluster::{RELEASE, Worker};
+use axum::extract::{Path, State};
+use axum::routing::get;
+use axum::{Json, Router};
+use ballista_core::error::BallistaError;
+use ballista_core::serde::protobuf::job_status::Status as JobStatus;
+use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpcServer;
+use ballista_scheduler::cluster::BallistaCluster;
+use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
+use ballista_scheduler::scheduler_process::create_scheduler;
+use ballista_scheduler::scheduler_server::SchedulerServer;
+use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
+use tonic::service::Routes;
+
+use crate::MAX_MESSAGE_BYTES;
+use crate::address::Address;
+use crate::codec::Codec;
+use crate::faults::unavailable;
+use crate::status::{self, Status};
+
+/// Followed by a job's name. The request is never answered, and the job is cancelled when its client hangs up.
+pub const ATTEND_PATH: &str = "/anylake/attend";
+
+/// An executor that is silent for this long is taken for dead, and its tasks are run again.
+const SILENCE_SECONDS: u64 = 10;
+/// How long a client has to read a result.
+const RESULT_SECONDS: u64 = 3600;
+
+#[derive(Clone)]
+struct Scheduler {
+    server: SchedulerServer<LogicalPlanNode, PhysicalPlanNode>,
+    cluster: BallistaCluster,
+}
+
+/// Serves until it fails or is dropped. `ready` is told the address once it listens.
+pub async fn run_scheduler(bind: &str, worker: Worker, ready: impl FnOnce(SocketAddr)) -> Result<()> {
+    let (listener, address) = Address::parse(bind)?.listen().await?;
+    let config = SchedulerConfig {
+        task_distribution: TaskDistributionPolicy::RoundRobin,
+        executor_timeout_seconds: SILENCE_SECONDS,
+        expire_dead_executor_interval_seconds: 1,
+        no_executors_grace_period_seconds: SILENCE_SECONDS,
+        finished_job_data_clean_up_interval_seconds: RESULT_SECONDS,
+        finished_job_state_clean_up_interval_seconds: 60,
+        grpc_client_max_message_size: MAX_MESSAGE_BYTES,
+        override_physical_codec: Some(Arc::new(Codec::new(worker.codec))),
+        ..SchedulerConfig::default()
+    };
+    let failed = |cause: BallistaError| unavailable(format!("the scheduler failed: {cause}"));
+    let cluster = BallistaCluster::new_from_config(&config).await.map_err(failed)?;
+    let server = create_scheduler(cluster.clone(), Arc::new(config)).await.map_err(failed)?;
+    let service = SchedulerGrpcServer::new(server.clone())
+        .max_encoding_message_size(MAX_MESSAGE_BYTES as usize)
+        .max_decoding_message_size(MAX_MESSAGE_BYTES as usize);
+    let ours = Router::new().route(status::PATH, get(status)).route(&format!("{ATTEND_PATH}/{{job}}"), get(attend));
+    let routes = Routes::new(service).into_axum_router().merge(ours.with_state(Scheduler { server, cluster }));
+    ready(address);
+    let listener = axum::serve::ListenerExt::tap_io(listener, |connection| drop(connection.set_nodelay(true)));
+    let served = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>()).await;
+    served.map_err(|cause| failed(cause.into()))
+}
+
+async fn status(State(Scheduler { cluster, .. }): State<Scheduler>) -> Json<Status> {
+    let (state, mut cores) = (cluster.cluster_state(), 0);
+    for id in state.executor_heartbeats().keys() {
+        cores += state.get_executor_metadata(id).await.map_or(0, |executor| executor.specification.vcores as usize);
+    }
+    Json(Status { release: RELEASE.into(), cores })
+}
+
+async fn attend(State(scheduler): State<Scheduler>, Path(job_name): Path<String>) {
+    let _attended = Attended { scheduler, job_name };
+    std::future::pending().await
+}
+
+struct Attended {
+    scheduler: Scheduler,
+    job_name: String,
+}
+
+impl Drop for Attended {
+    fn drop(&mut self) {
+        let (scheduler, name) = (self.scheduler.clone(), std::mem::take(&mut self.job_name));
+        tokio::spawn(async move {
+            if let Err(error) = scheduler.cancel(&name).await {
+                tracing::warn!("a job whose client has gone runs on: {error}");
+            }
+        });
+    }
+}
+
+impl Scheduler {
+    async fn cancel(&self, job_name: &str) -> Result<(), BallistaError> {
+        let jobs = self.cluster.job_state();
+        for id in jobs.get_all_jobs().await? {
+            let job = jobs.get_job_status(&id).await?.filter(|job| job.job_name == job_name);
+            if let Some(JobStatus::Queued(_) | JobStatus::Running(_)) = job.and_then(|job| job.status) {
+                self.server.cancel_job(id).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! Makes a plan safe for Ballista to cut into stages, and each stage into tasks that know nothing of each other.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{JoinType, Result, not_impl_err};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::physical_expr::Partitioning;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
+use datafusion::physical_plan::limit::LocalLimitExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, replace_children_if_necessary};
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+pub fn secure(plan: Plan) -> Result<Plan> {
+    Ok(plan.transform_up(|node| secure_node(node).map(Transformed::yes))?.data)
+}
+
+fn secure_node(node: Plan) -> Result<Plan> {
+    // Ballista forgets the limit of rows in memory when it gives each task its own.
+    if let Some(limit) = node.fetch().filter(|_| node.is::<DataSourceExec>()) {
+        return Ok(Arc::new(LocalLimitExec::new(node, limit)));
+    }
+    // Which rows of the left found no match is known only to a task that has seen all of the right.
+    if let Some(join) = node.downcast_ref::<NestedLoopJoinExec>()
+        && reports_on_left(*join.join_type())
+        && join.right().output_partitioning().partition_count() > 1
+    {
+        let inputs =
+            vec![Arc::clone(join.left()), Arc::new(CoalescePartitionsExec::new(Arc::clone(join.right()))) as _];
+        return replace_children_if_necessary(node, inputs);
+    }
+    if let Some(Partitioning::Hash(keys, _)) = node.downcast_ref().map(RepartitionExec::partitioning)
+        && let Some(computed) = keys.iter().find(|key| !key.is::<Column>())
+    {
+        return not_impl_err!("a cluster cannot shuffle rows by {computed}; make it a column of a subquery");
+    }
+    Ok(node)
+}
+
+fn reports_on_left(join: JoinType) -> bool {
+    use JoinType::{Full, Left, LeftAnti, LeftMark, LeftSemi};
+    matches!(join, Left | Full | LeftSemi | LeftAnti | LeftMark)
+}
+
+/// Ballista refuses the join behind `NOT IN` unless it may broadcast.
+pub fn needs_broadcast(plan: &Plan) -> Result<bool> {
+    plan.exists(|node| Ok(node.downcast_ref::<HashJoinExec>().is_some_and(|join| join.null_aware)))
+}

@@ -1,0 +1,138 @@
+//! Which function a plan means.
+//!
+//! A name is not enough: Spark's functions take the names of DataFusion's, and are then simplified into calls of those.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use anylake_table::{Error, Field, LayoutDescription, Metadata, unsupported};
+use arrow::datatypes::DataType;
+use datafusion::execution::{SessionState, SessionStateDefaults};
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
+use datafusion_proto::protobuf::ArrowType;
+use prost::Message;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::changes::RowBytes;
+use crate::dialect::{Kernel, Seeded};
+use crate::external::CsvCells;
+use crate::scan::ScanContext;
+use crate::write::{Assign, Matching, PartitionKey};
+
+/// All that has to travel with the name of a scalar function.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Definition {
+    Library(Origin),
+    /// With the type of its result.
+    Kernel(Vec<u8>),
+    Assign(Box<Field>, String, Matching),
+    CsvCells(char, bool),
+    PartitionKey(LayoutDescription, Box<Metadata>),
+    RowBytes,
+    Seeded(i64),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Origin {
+    Session,
+    DataFusion,
+}
+
+#[derive(Debug)]
+pub(super) struct Functions {
+    scalars: Library<ScalarUDF>,
+    pub aggregates: Library<AggregateUDF>,
+}
+
+type ByName<F> = HashMap<String, Arc<F>>;
+
+#[derive(Debug)]
+pub(super) struct Library<F> {
+    session: ByName<F>,
+    datafusion: LazyLock<ByName<F>>,
+}
+
+impl<F: PartialEq> Library<F> {
+    pub fn origin(&self, name: &str, function: &F) -> Result<Origin> {
+        let is_there = |origin: &Origin| self.find(name, *origin).is_ok_and(|known| *known == *function);
+        match [Origin::Session, Origin::DataFusion].into_iter().find(is_there) {
+            Some(origin) => Ok(origin),
+            None => unsupported!("the function {name} cannot be sent to a cluster"),
+        }
+    }
+
+    pub fn find(&self, name: &str, origin: Origin) -> Result<Arc<F>> {
+        let known = match origin {
+            Origin::Session => &self.session,
+            Origin::DataFusion => &self.datafusion,
+        };
+        known.get(name).cloned().ok_or_else(|| unknown(name))
+    }
+}
+
+impl Functions {
+    pub fn of(state: &SessionState) -> Self {
+        fn by_name<F>(functions: Vec<Arc<F>>, name: fn(&F) -> &str) -> ByName<F> {
+            functions.into_iter().map(|function| (name(&function).to_string(), function)).collect()
+        }
+        Self {
+            scalars: Library {
+                session: state.scalar_functions().clone(),
+                datafusion: LazyLock::new(|| {
+                    by_name(SessionStateDefaults::default_scalar_functions(), ScalarUDF::name)
+                }),
+            },
+            aggregates: Library {
+                session: state.aggregate_functions().clone(),
+                datafusion: LazyLock::new(|| {
+                    by_name(SessionStateDefaults::default_aggregate_functions(), AggregateUDF::name)
+                }),
+            },
+        }
+    }
+
+    pub fn describe(&self, function: &ScalarUDF) -> Result<Definition> {
+        let inner = function.inner();
+        Ok(if let Some(kernel) = inner.downcast_ref::<Kernel>() {
+            Definition::Kernel(ArrowType::try_from(&kernel.returns).map_err(bad_type)?.encode_to_vec())
+        } else if let Some(Assign { column, zone, matching, .. }) = inner.downcast_ref() {
+            Definition::Assign(column.clone().into(), zone.clone(), *matching)
+        } else if let Some(CsvCells { delimiter, escapes_formulas, .. }) = inner.downcast_ref() {
+            Definition::CsvCells(*delimiter, *escapes_formulas)
+        } else if let Some(PartitionKey { layout, metadata, .. }) = inner.downcast_ref() {
+            Definition::PartitionKey(layout.describe()?, metadata.clone().into())
+        } else if let Some(Seeded { seed, .. }) = inner.downcast_ref() {
+            Definition::Seeded(*seed)
+        } else if inner.is::<RowBytes>() {
+            Definition::RowBytes
+        } else {
+            Definition::Library(self.scalars.origin(function.name(), function)?)
+        })
+    }
+
+    pub fn find(&self, name: &str, definition: Definition, context: &ScanContext) -> Result<Arc<ScalarUDF>> {
+        Ok(Arc::new(match definition {
+            Definition::Library(origin) => return self.scalars.find(name, origin),
+            Definition::Kernel(returns) => {
+                let returns = DataType::try_from(&ArrowType::decode(&returns[..]).map_err(bad_type)?);
+                Kernel::named(name, returns.map_err(bad_type)?).ok_or_else(|| unknown(name))?.into()
+            }
+            Definition::Assign(column, zone, matching) => Assign::new(*column, zone, matching).into(),
+            Definition::CsvCells(delimiter, escapes_formulas) => CsvCells::new(delimiter, escapes_formulas).into(),
+            Definition::PartitionKey(layout, metadata) => {
+                PartitionKey::new(context.remote_layout(&layout)?, *metadata).into()
+            }
+            Definition::RowBytes => RowBytes::default().into(),
+            Definition::Seeded(seed) => Seeded::new(seed).into(),
+        }))
+    }
+}
+
+fn unknown(name: &str) -> crate::Error {
+    Error::Unsupported(format!("this process does not have the function {name}")).into()
+}
+
+fn bad_type(cause: impl std::fmt::Display) -> Error {
+    Error::Unsupported(format!("a type cannot be carried to another process: {cause}"))
+}

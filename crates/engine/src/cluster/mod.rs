@@ -1,0 +1,56 @@
+//! Running plans in other processes.
+//!
+//! The client binds, plans and commits as it always does. A [`Cluster`] takes the finished plan, which the
+//! [`PlanCodec`] carries whole. A write's plan ends in a node that does the statement's `work` for each partition.
+
+mod codec;
+mod functions;
+mod planning;
+mod rehearsal;
+mod remote;
+mod writing;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionConfig;
+
+pub use codec::PlanCodec;
+pub(crate) use codec::{Decoder, EncodedExpr, Encoder};
+pub use rehearsal::Rehearsal;
+pub(crate) use remote::Remote;
+
+use crate::{Result, Rows, Session};
+
+/// Every process of a cluster must be of the same release.
+pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+/// Somewhere else to run plans.
+#[async_trait]
+pub trait Cluster: Debug + Send + Sync {
+    /// How many tasks it can run at once. It fails, and soon, if it can run none.
+    async fn cores(&self) -> Result<usize>;
+
+    /// The rows of all the plan's partitions. Of a task that ran more than once, exactly one run counts.
+    async fn run(&self, plan: Arc<dyn ExecutionPlan>, codec: &PlanCodec, config: &SessionConfig) -> Result<Rows>;
+}
+
+/// What a process that runs the plans of others takes from a session of its own.
+#[derive(Clone, Debug)]
+pub struct Worker {
+    /// It decodes plans that use the session's storage, and so its credentials.
+    pub codec: PlanCodec,
+    pub runtime: Arc<RuntimeEnv>,
+    pub threads: usize,
+}
+
+impl Session {
+    pub fn worker(&self) -> Result<Worker> {
+        let state = self.state()?;
+        let (runtime, threads) = (Arc::clone(state.runtime_env()), state.config().target_partitions());
+        Ok(Worker { codec: PlanCodec::new(self.scan_context(), &state), runtime, threads })
+    }
+}

@@ -1,0 +1,15 @@
+//! What statements have their tasks do: store rows, or write files again.
+//!
+//! Work is plain data, and its outcome is a `Change`. So the same code runs here, on all of a statement's input at
+//! once, or on a cluster, once for each share of it.
+
+mod apply;
+mod copy;
+mod files;
+mod routing;
+mod rows;
+
+pub(crate) use apply::{Action, StreamShape, drop_unread};
+pub(crate) use files::{FileWork, Group, Keys, merge_logs};
+pub(crate) use routing::{field_values, partition_of};
+pub(crate) use rows::RowWork;
