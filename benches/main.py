@@ -8,6 +8,7 @@ import writes
 from harness import FORMATS, Bench, print_comparison_header
 from lifecycle import commits, lifecycle
 from memory import memory
+from spread import cluster
 
 BESIDE_PEERS = [
     reads.tpch,
@@ -20,15 +21,15 @@ BESIDE_PEERS = [
     writes.upsert,
     reads.start,
 ]
-ALONE = [lifecycle, commits, memory]
-ON_REQUEST = [reads.planning]
+ALONE = [lifecycle, commits, memory, cluster]
+ON_REQUEST = [reads.planning, cluster]
 
 
 def main() -> None:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in [*BESIDE_PEERS, *ON_REQUEST, *ALONE]}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in [*BESIDE_PEERS, reads.planning, *ALONE]}
     parser = argparse.ArgumentParser("benches/run", description=__doc__)
     parser.add_argument("data", type=Path, help="a folder for the generated data, which is kept")
-    parser.add_argument("--only", nargs="+", choices=benchmarks, help="by default all but planning")
+    parser.add_argument("--only", nargs="+", choices=benchmarks, help="by default all but planning and cluster")
     parser.add_argument("--scale", type=int, default=1, help="the TPC-H scale factor")
     parser.add_argument("--runs", type=int, default=3, help="how many runs a median is taken of")
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)

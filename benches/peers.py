@@ -5,6 +5,7 @@ memory is that of its own engine.
 """
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -269,7 +270,9 @@ def main() -> None:
     started = time.perf_counter()
     rows = work() or []
     seconds = time.perf_counter() - started
-    print(json.dumps([[["" if value is None else str(value) for value in row] for row in rows], seconds]))
+    print(json.dumps([[["" if value is None else str(value) for value in row] for row in rows], seconds]), flush=True)
+    # Sail's server would keep the process alive.
+    os._exit(0)
 
 
 if __name__ == "__main__":

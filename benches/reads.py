@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from harness import CHECKSUM, Bench, Lake, Measured, compare, peer
+from harness import CHECKSUM, Bench, Lake, Measured, Rows, compare, peer
 
 TABLES = ("customer", "lineitem", "nation", "orders", "part", "partsupp", "region", "supplier")
 WRITERS = {"delta": "deltalake", "iceberg": "PyIceberg"}
@@ -31,15 +31,19 @@ def duckdb_views(lake: Lake, form: str) -> str:
     return "".join(f"CREATE VIEW {table} AS FROM {form}_scan('{lake.warehouse}/default/{table}');" for table in TABLES)
 
 
+def tpch_answers(bench: Bench) -> dict[str, Rows]:
+    """The 22 queries, each with DuckDB's answer on the generated files."""
+    views = "".join(f"CREATE VIEW {table} AS FROM '{bench.tpch()}/{table}.parquet';" for table in TABLES)
+    return {query: peer("duckdb", query, views).rows for [query] in peer("tpch_queries").rows}
+
+
 def tpch(bench: Bench) -> None:
     """Each engine runs the 22 queries in one process. Before that, each of our answers is compared with DuckDB's."""
-    queries = [query for [query] in peer("tpch_queries").rows]
-    views = "".join(f"CREATE VIEW {table} AS FROM '{bench.tpch()}/{table}.parquet';" for table in TABLES)
-    answers = [peer("duckdb", query, views).rows for query in queries]
-    script = "".join(queries)
+    answers = tpch_answers(bench)
+    script = "".join(answers)
 
     def ours(lake: Lake) -> Measured:
-        for query, answer in zip(queries, answers, strict=True):
+        for query, answer in answers.items():
             lake.run(query).check(answer)
         return bench.median(partial(lake.run, script))
 
@@ -50,7 +54,7 @@ def tpch(bench: Bench) -> None:
             lake = tpch_warehouse(bench, form, writer)
             times[form] = ours(lake)
             theirs = bench.median(partial(peer, "duckdb_each", script, duckdb_views(lake, form)))
-            is_right = theirs.rows == [[str(len(answer))] for answer in answers]
+            is_right = theirs.rows == [[str(len(answer))] for answer in answers.values()]
             rival = "DuckDB" if is_right else "DuckDB, with wrong answers"
             compare(f"TPC-H SF{bench.scale}, {form} written by {writer}", times[form], rival, theirs)
     if {"hudi", "delta"} <= set(bench.formats):

@@ -159,3 +159,22 @@ def test_spark_reads_our_history(shared):
     assert [row[2] for row in theirs] == ["RESTORE", "UPDATE", "OPTIMIZE", "WRITE", "CREATE TABLE AS SELECT"]
     assert json.loads(history.collect()[2].operationParameters["zOrderBy"]) == ["id"]
     assert_same(table.by("spark", f"SELECT * FROM t TIMESTAMP AS OF '{theirs[1][1]}'"), [(1,), (3,)])
+
+
+def test_old_dates_in_the_legacy_calendar(shared):
+    table = shared("delta")
+    settings = [f"spark.sql.parquet.{kind}RebaseModeInWrite" for kind in ("datetime", "int96")]
+    days = [date(1, 1, 1), date(1000, 2, 28), date(1000, 3, 1), date(1582, 10, 4), date(1582, 10, 15), date(1899, 1, 1)]
+    values = ", ".join(f"(0, DATE '{day}', array(DATE '{day}'), TIMESTAMP '{day} 12:00:00')" for day in days)
+    for setting in settings:
+        table.spark.session.conf.set(setting, "LEGACY")
+    table.by("spark", "CREATE TABLE t (n INT, day DATE, days ARRAY<DATE>, noon TIMESTAMP) USING delta")
+    table.by("spark", f"INSERT INTO t VALUES {values}")
+    for setting in settings:
+        table.spark.session.conf.unset(setting)
+    query = "SELECT CAST(day AS STRING), CAST(days[0] AS STRING), CAST(noon AS STRING) FROM t"
+    expected = [(str(day), str(day), f"{day} 12:00:00") for day in days]
+    assert_same(table.by("anylake", query), expected)
+    assert_same(table.by("anylake", f"{query} WHERE day = DATE '0001-01-01'"), expected[:1])
+    table.by("anylake", "UPDATE t SET n = 1")
+    assert_same(table.by("spark", query), expected)

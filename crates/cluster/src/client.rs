@@ -55,11 +55,11 @@ impl Cluster for Client {
 
     async fn run(&self, plan: Arc<dyn ExecutionPlan>, codec: &PlanCodec, config: &SessionConfig) -> Result<Rows> {
         let (plan, name) = (stages::secure(plan)?, uuid::Uuid::new_v4().to_string());
-        // The plan is final. Ballista would swap and broadcast joins on its own estimates.
-        let broadcast_bytes = if stages::needs_broadcast(&plan)? { MAX_MESSAGE_BYTES as usize } else { 0 };
+        // The plan is final. Ballista would add partitions to it, and swap and broadcast joins on its own estimates.
         let config = SessionConfig::from(config.options().as_ref().clone())
+            .with_target_partitions(1)
             .with_ballista_job_name(&name)
-            .with_ballista_broadcast_join_threshold_bytes(broadcast_bytes)
+            .with_ballista_broadcast_join_threshold_bytes(0)
             .with_ballista_grpc_client_max_message_size(MAX_MESSAGE_BYTES as usize);
         let (url, options, codec) = (self.scheduler.url(), config.ballista_config(), Codec::new(codec.clone()));
         let job = execute_physical_plan::<PhysicalPlanNode>(url, &options, plan, &codec, name.clone(), config);

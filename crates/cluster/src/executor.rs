@@ -3,16 +3,16 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anylake_engine::Result;
 use anylake_engine::cluster::Worker;
 use async_trait::async_trait;
 use ballista_core::JobId;
-use ballista_core::error::BallistaError;
 use ballista_core::serde::protobuf::ShuffleWritePartition;
 use ballista_executor::execution_engine::{DefaultExecutionEngine, ExecutionEngine, QueryStageExecutor};
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
-use datafusion::error::{DataFusionError, Result as DataFusionResult};
+use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::physical_plan::ExecutionPlan;
@@ -20,16 +20,16 @@ use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::prelude::SessionConfig;
 use tonic::transport::Endpoint;
 
-use crate::MAX_MESSAGE_BYTES;
 use crate::address::Address;
 use crate::codec::Codec;
-use crate::faults::{seal, unavailable};
+use crate::faults::{sealed, unavailable};
 use crate::status::{Status, http_client};
+use crate::{MAX_MESSAGE_BYTES, stages};
 
 const HEARTBEAT_SECONDS: u64 = 2;
 
 /// Works for the scheduler until it is told to stop. It listens on the port of `bind` and on the next one, or with
-/// port 0 on two free ones. `ready` is told the first, once the scheduler has answered.
+/// port 0 on two free ones. `ready` is told the first, once the scheduler counts it.
 pub async fn run_executor(scheduler: &str, bind: &str, worker: Worker, ready: impl FnOnce(SocketAddr)) -> Result<()> {
     let (scheduler, bind) = (Address::parse(scheduler)?, Address::parse(bind)?);
     Status::of(&scheduler, &http_client()?).await?;
@@ -63,8 +63,16 @@ pub async fn run_executor(scheduler: &str, bind: &str, worker: Worker, ready: im
         override_physical_codec: Some(Arc::new(Codec::new(codec))),
         ..ExecutorProcessConfig::default()
     };
-    ready(shuffles);
-    start_executor_process(Arc::new(config)).await.map_err(|cause| unavailable(format!("the executor failed: {cause}")))
+    let health = config.health.clone();
+    let announce = async {
+        while !health.is_ready() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        ready(shuffles);
+        std::future::pending().await
+    };
+    let ended = tokio::select! { ended = start_executor_process(Arc::new(config)) => ended, never = announce => never };
+    ended.map_err(|cause| unavailable(format!("the executor failed: {cause}")))
 }
 
 /// Runs tasks as Ballista does, and seals their errors.
@@ -82,6 +90,7 @@ impl ExecutionEngine for Sealing<DefaultExecutionEngine> {
         work_dir: &str,
         config: &SessionConfig,
     ) -> DataFusionResult<Arc<dyn QueryStageExecutor>> {
+        stages::check_task(&plan).map_err(sealed)?;
         Ok(Arc::new(Sealing(self.0.create_query_stage_exec(job, stage, task, partitions, plan, work_dir, config)?)))
     }
 }
@@ -93,12 +102,7 @@ impl QueryStageExecutor for Sealing<Arc<dyn QueryStageExecutor>> {
         task: usize,
         context: Arc<TaskContext>,
     ) -> DataFusionResult<Vec<ShuffleWritePartition>> {
-        self.0.execute_query_stage(task, context).await.map_err(|error| match error.find_root() {
-            // By these Ballista knows to run the task again, or the stage whose output is lost.
-            DataFusionError::External(cause) if cause.is::<BallistaError>() => error,
-            DataFusionError::IoError(_) => error,
-            _ => DataFusionError::Execution(seal(&error.into())),
-        })
+        self.0.execute_query_stage(task, context).await.map_err(sealed)
     }
 
     fn collect_plan_metrics(&self) -> Vec<MetricsSet> {

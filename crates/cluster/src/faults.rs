@@ -1,6 +1,7 @@
 //! Errors on their way from an executor to the client. Ballista passes on only text, with more text around it.
 
 use anylake_engine::{Error, ErrorKind, Fault};
+use ballista_core::error::BallistaError;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use datafusion::error::DataFusionError;
 
@@ -11,9 +12,23 @@ pub fn unavailable(message: String) -> Error {
     Fault { kind: ErrorKind::Storage, message }.into()
 }
 
-/// Text that no quoting or escaping alters.
-pub fn seal(error: &Error) -> String {
-    format!("{OPENING}{}{CLOSING}", BASE64_STANDARD.encode(serde_json::json!(Fault::of(error)).to_string()))
+/// A task's error as text that no quoting or escaping alters, unless it tells Ballista to run something again.
+pub fn sealed(error: DataFusionError) -> DataFusionError {
+    let Some(fault) = final_fault(&error) else { return error };
+    let text = BASE64_STANDARD.encode(serde_json::json!(fault).to_string());
+    DataFusionError::Execution(format!("{OPENING}{text}{CLOSING}"))
+}
+
+fn final_fault(error: &DataFusionError) -> Option<Fault> {
+    match error.find_root() {
+        DataFusionError::External(cause) if let Some(cause) = cause.downcast_ref() => match cause {
+            BallistaError::DataFusionError(inner) => final_fault(inner),
+            BallistaError::ArrowError(inner) => Some(Fault::within(inner.as_ref())),
+            _ => None,
+        },
+        DataFusionError::IoError(_) => None,
+        root => Some(Fault::within(root)),
+    }
 }
 
 /// The executor's own error, if the cluster's has one inside.
@@ -22,6 +37,10 @@ pub fn unseal(error: DataFusionError) -> Error {
     let sealed = text.split_once(OPENING).and_then(|(_, rest)| rest.split_once(CLOSING));
     match sealed.and_then(|(sealed, _)| serde_json::from_slice::<Fault>(&BASE64_STANDARD.decode(sealed).ok()?).ok()) {
         Some(fault) => fault.into(),
-        None => unavailable(format!("the cluster could not run the statement, and nothing was changed: {text}")),
+        None => {
+            // DataFusion appends the whole of a plan that it cannot encode.
+            let cause = text.split(". Plan: ").next().unwrap_or_default();
+            unavailable(format!("the cluster could not run the statement, and nothing was changed: {cause}"))
+        }
     }
 }

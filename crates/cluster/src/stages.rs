@@ -8,8 +8,8 @@ use datafusion::datasource::source::DataSourceExec;
 use datafusion::physical_expr::Partitioning;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
-use datafusion::physical_plan::limit::LocalLimitExec;
+use datafusion::physical_plan::joins::NestedLoopJoinExec;
+use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, replace_children_if_necessary};
 
@@ -29,8 +29,9 @@ fn secure_node(node: Plan) -> Result<Plan> {
         && reports_on_left(*join.join_type())
         && join.right().output_partitioning().partition_count() > 1
     {
-        let inputs =
-            vec![Arc::clone(join.left()), Arc::new(CoalescePartitionsExec::new(Arc::clone(join.right()))) as _];
+        // A limit of no rows in particular, which demands one partition, keeps Ballista from undoing this.
+        let whole = GlobalLimitExec::new(Arc::new(CoalescePartitionsExec::new(Arc::clone(join.right()))), 0, None);
+        let inputs = vec![Arc::clone(join.left()), Arc::new(whole) as _];
         return replace_children_if_necessary(node, inputs);
     }
     if let Some(Partitioning::Hash(keys, _)) = node.downcast_ref().map(RepartitionExec::partitioning)
@@ -46,7 +47,13 @@ fn reports_on_left(join: JoinType) -> bool {
     matches!(join, Left | Full | LeftSemi | LeftAnti | LeftMark)
 }
 
-/// Ballista refuses the join behind `NOT IN` unless it may broadcast.
-pub fn needs_broadcast(plan: &Plan) -> Result<bool> {
-    plan.exists(|node| Ok(node.downcast_ref::<HashJoinExec>().is_some_and(|join| join.null_aware)))
+/// Ballista goes over each stage with DataFusion's rules again. If that has put a shuffle inside the stage, each task
+/// would shuffle only its own share.
+pub fn check_task(plan: &Plan) -> Result<()> {
+    if plan.exists(|node| Ok(node.is::<RepartitionExec>()))? {
+        return not_impl_err!(
+            "this statement cannot be divided into a cluster's tasks; run it in a session without one"
+        );
+    }
+    Ok(())
 }

@@ -47,6 +47,12 @@ impl Fault {
         let (kind, message) = of_engine(error);
         Self { kind, message }
     }
+
+    /// The fault in an error of DataFusion's or Arrow's.
+    pub fn within(error: &(dyn std::error::Error + 'static)) -> Self {
+        let (kind, message) = of_foreign(error);
+        Self { kind, message }
+    }
 }
 
 impl From<Fault> for Error {

@@ -12,7 +12,7 @@ use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::SessionConfig;
 
 use crate::bind::Namespace;
-use crate::cluster::{Cluster, PlanCodec, Remote};
+use crate::cluster::{Cluster, PlanCodec, Remote, isolate_partitions};
 use crate::embed::Attachments;
 use crate::scan::{ScanContext, ScanOptions};
 use crate::settings::Settings;
@@ -182,6 +182,9 @@ impl Session {
     pub(crate) fn state(&self) -> Result<SessionState> {
         let mut state = self.0.state.clone();
         self.settings().apply(state.config_mut().options_mut())?;
+        if self.remote().is_some() {
+            isolate_partitions(state.config_mut().options_mut());
+        }
         if let Some(parameters) = &self.attachments().parameters {
             state.config_mut().set_extension(Arc::clone(parameters));
         }

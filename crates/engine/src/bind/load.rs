@@ -208,7 +208,7 @@ impl Binder<'_> {
             invalid!("the view {name} names {} columns, and its query has {}", view.columns.len(), columns.len());
         }
         let renamed = columns.into_iter().zip(&view.columns).map(|(column, name)| Expr::from(column).alias(name));
-        Ok(Source { plan: LogicalPlanBuilder::from(plan).project(renamed)?.build()?, hidden: 0, table: None })
+        Ok(Source { plan: crate::plan::project(plan, renamed.collect())?, hidden: 0, table: None })
     }
 }
 

@@ -15,7 +15,7 @@ use anylake_table::{
     missing_version,
 };
 use datafusion::common::{Column, ScalarValue};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, Union, lit};
 use itertools::Itertools;
 
 pub(crate) use self::incremental::hudi_table_changes;
@@ -144,7 +144,7 @@ impl Feed<'_> {
         let time = time.cast_to(&Type::TIMESTAMP.to_arrow(&self.session.settings().zone))?;
         let columns = rows.schema().columns().into_iter().map(|column| Expr::Column(column.clone()).alias(column.name));
         let stamps = [lit(commit.version.0).alias("_commit_version"), lit(time).alias("_commit_timestamp")];
-        Ok(LogicalPlanBuilder::from(rows).project(columns.chain(stamps))?.build()?)
+        crate::plan::project(rows, columns.chain(stamps).collect())
     }
 }
 

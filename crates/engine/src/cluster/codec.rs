@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::Schema;
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err, not_impl_err};
 use datafusion::execution::{SessionState, TaskContext};
-use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{
@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RELEASE;
 use super::functions::Functions;
+use super::windows::Pinned;
 use super::writing::{EncodedWork, WorkExec};
 use crate::scan::{EncodedScan, ScanContext};
 
@@ -116,6 +117,18 @@ impl PhysicalExtensionCodec for PlanCodec {
 
     fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
         Ok(self.functions.aggregates.find(name, decode(bytes)?)?)
+    }
+
+    fn try_encode_udwf(&self, function: &WindowUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        let Some(Pinned { function, ignores_nulls }) = function.inner().downcast_ref() else {
+            return not_impl_err!("the window function {} was not prepared for a cluster", function.name());
+        };
+        encode(&(self.functions.windows.origin(function.name(), function)?, ignores_nulls), bytes)
+    }
+
+    fn try_decode_udwf(&self, name: &str, bytes: &[u8]) -> Result<Arc<WindowUDF>> {
+        let (origin, ignores_nulls) = decode(bytes)?;
+        Ok(Arc::new(Pinned { function: self.functions.windows.find(name, origin)?, ignores_nulls }.into()))
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use anylake_table::{Error, Field, LayoutDescription, Metadata, unsupported};
 use arrow::datatypes::DataType;
 use datafusion::execution::{SessionState, SessionStateDefaults};
-use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use datafusion_proto::protobuf::ArrowType;
 use prost::Message;
 use serde::{Deserialize, Serialize};
@@ -43,6 +43,7 @@ pub(super) enum Origin {
 pub(super) struct Functions {
     scalars: Library<ScalarUDF>,
     pub aggregates: Library<AggregateUDF>,
+    pub windows: Library<WindowUDF>,
 }
 
 type ByName<F> = HashMap<String, Arc<F>>;
@@ -87,6 +88,12 @@ impl Functions {
                 session: state.aggregate_functions().clone(),
                 datafusion: LazyLock::new(|| {
                     by_name(SessionStateDefaults::default_aggregate_functions(), AggregateUDF::name)
+                }),
+            },
+            windows: Library {
+                session: state.window_functions().clone(),
+                datafusion: LazyLock::new(|| {
+                    by_name(SessionStateDefaults::default_window_functions(), WindowUDF::name)
                 }),
             },
         }

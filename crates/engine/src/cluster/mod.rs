@@ -8,6 +8,7 @@ mod functions;
 mod planning;
 mod rehearsal;
 mod remote;
+mod windows;
 mod writing;
 
 use std::fmt::Debug;
@@ -20,6 +21,7 @@ use datafusion::prelude::SessionConfig;
 
 pub use codec::PlanCodec;
 pub(crate) use codec::{Decoder, EncodedExpr, Encoder};
+pub(crate) use planning::isolate_partitions;
 pub use rehearsal::Rehearsal;
 pub(crate) use remote::Remote;
 

@@ -19,7 +19,7 @@ use datafusion::physical_plan::streaming::StreamingTableExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties};
 use futures::{TryStreamExt, stream};
 
-use super::{Cluster, PlanCodec, planning};
+use super::{Cluster, PlanCodec, planning, windows};
 use crate::write::compact;
 use crate::{Result, Rows, optimizer};
 
@@ -46,7 +46,7 @@ impl Remote {
             options.execution.target_partitions = cores;
         }
         planning::isolate_partitions(options);
-        let plan = planning::with_plain_window_keys(optimizer::optimize(state, plan).await?)?;
+        let plan = windows::portable(optimizer::optimize(state, plan).await?)?;
         // Optimising has chosen methods of joining that suit one machine.
         planning::isolate_partitions(state.config_mut().options_mut());
         Ok(state.query_planner().create_physical_plan(&plan, state).await?)
@@ -68,7 +68,8 @@ impl Remote {
     }
 
     pub async fn run(&self, plan: Arc<dyn ExecutionPlan>, task: &Arc<TaskContext>) -> Result<Rows> {
-        self.cluster.run(enclose_local_rows(plan, task).await?, &self.codec, task.session_config()).await
+        let plan = enclose_local_rows(planning::encodable(plan)?, task).await?;
+        self.cluster.run(plan, &self.codec, task.session_config()).await
     }
 }
 

@@ -52,8 +52,8 @@ impl Remote {
         rows: Arc<dyn ExecutionPlan>,
         task: &Arc<TaskContext>,
     ) -> Result<Change> {
-        let change = self.write(writer, Work::Rows(Arc::clone(&work), demands), rows, task).await?;
-        with_own_entries(change, work.files().iter().map(AsRef::as_ref))
+        let files = work.files().iter().map(AsRef::as_ref).collect();
+        self.write(writer, Work::Rows(Arc::clone(&work), demands), files, rows, task).await
     }
 
     /// Has `work` done on `groups`, each of which is a task.
@@ -61,21 +61,22 @@ impl Remote {
         let shares = work.share_out(writer, groups, self.cluster.cores().await?);
         let partitions: Vec<_> = shares.iter().map(|share| Ok(vec![to_row(share)?])).collect::<Result<_>>()?;
         let input = MemorySourceConfig::try_new_exec(&partitions, row_schema(), None)?;
-        let change = self.write(writer, Work::Files(work), input, &writer.task).await?;
-        with_own_entries(change, shares.iter().flatten().flatten())
+        self.write(writer, Work::Files(work), shares.iter().flatten().flatten().collect(), input, &writer.task).await
     }
 
     async fn write(
         &self,
         writer: &Writer,
         work: Work,
+        files: Vec<&DataFile>,
         input: Arc<dyn ExecutionPlan>,
         task: &Arc<TaskContext>,
     ) -> Result<Change> {
         let plan = WorkExec::new(self.codec.context.clone(), Arc::new(writer.brief().await?), work, input);
         let expected = plan.properties.partitioning.partition_count();
         let reports: Vec<Change> = from_rows(self.run(Arc::new(plan), task).await?).await?;
-        let (count, change) = (reports.len(), writer.adopt(reports.into_iter().collect()).await?);
+        let count = reports.len();
+        let change = writer.adopt(with_own_entries(reports.into_iter().collect(), files)?).await?;
         if count != expected {
             invalid!("the cluster ran {count} tasks where the statement has {expected}, so nothing was committed");
         }
@@ -84,8 +85,8 @@ impl Remote {
 }
 
 /// Entries lose on their way what only their format understands, and the commit needs that.
-fn with_own_entries<'a>(mut change: Change, own: impl Iterator<Item = &'a DataFile>) -> Result<Change> {
-    let own: HashMap<_, _> = own.map(|file| (&file.location, file)).collect();
+fn with_own_entries(mut change: Change, own: Vec<&DataFile>) -> Result<Change> {
+    let own: HashMap<_, _> = own.into_iter().map(|file| (&file.location, file)).collect();
     for file in change.touched_mut() {
         let Some(entry) = own.get(&file.location) else { invalid!("no task was to change {}", file.location) };
         file.clone_from(entry);

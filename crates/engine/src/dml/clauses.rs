@@ -9,7 +9,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 use itertools::Itertools;
 
 use crate::Result;
-use crate::plan::outside_filter;
+use crate::plan::{outside_filter, project};
 use crate::scan::{file_field, position_field};
 use crate::work::{Action, StreamShape, field_values};
 use crate::write::Writer;
@@ -52,7 +52,10 @@ pub(super) fn change_stream(
             let number = outside_filter(first_of(numbered), rows.schema())?;
             let outputs = columns.into_iter().map(Expr::Column).chain([number.alias(name)]);
             let chosen = Expr::Column(Column::new_unqualified(name));
-            (LogicalPlanBuilder::from(rows).project(outputs)?.filter(chosen.clone().is_not_null())?, Some(chosen))
+            (
+                LogicalPlanBuilder::from(project(rows, outputs.collect())?).filter(chosen.clone().is_not_null())?,
+                Some(chosen),
+            )
         }
     };
     let by_clause = |value: &dyn Fn(&Clause) -> Result<Expr>| -> Result<Expr> {
@@ -72,7 +75,7 @@ pub(super) fn change_stream(
     }
     let outputs: Vec<_> = outputs.into_iter().map(|output| outside_filter(output, rows.schema())).try_collect()?;
     let outputs = outputs.into_iter().enumerate().map(|(n, output)| output.alias(format!("__anylake_{n}")));
-    Ok((rows.project(outputs)?.build()?, shape))
+    Ok((project(rows.build()?, outputs.collect())?, shape))
 }
 
 fn shape_of(clauses: &[Clause]) -> StreamShape {

@@ -5,13 +5,14 @@ use std::collections::HashSet;
 use anylake_sql::{Insert, InsertMode, ast, is_default, parse_expression};
 use anylake_table::{Change, Check, Edit, Field, FileRequest, Metadata, Operation, Predicate, Schema, invalid};
 use datafusion::common::DFSchema;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use itertools::Itertools;
 
 use super::attempt::{Attempt, Joins, Subject, run};
 use super::change::{intent, partition_condition};
 use super::columns::{Values, default_sql, evolution, fields_of};
 use super::upsert::{is_upserted, latest_by_key};
+use crate::plan::project;
 use crate::write::{Job, Matching, Writer};
 use crate::{Result, Rows, Session};
 
@@ -130,7 +131,7 @@ impl Attempt<'_> {
 /// Projects `values` under the names of the table's columns.
 pub(super) fn as_table_rows(query: LogicalPlan, values: Values, schema: &Schema) -> Result<LogicalPlan> {
     let named = values.into_values().zip(&schema.fields).map(|(value, field)| value.alias(&field.name));
-    Ok(LogicalPlanBuilder::from(query).project(named)?.build()?)
+    project(query, named.collect())
 }
 
 /// The query with names that cannot clash with a table's, and the names that it had.
@@ -138,7 +139,7 @@ pub(super) fn with_unique_names(query: LogicalPlan) -> Result<(LogicalPlan, Vec<
     let names = query.schema().fields().iter().map(|field| field.name().clone()).collect();
     let columns = query.schema().columns().into_iter().enumerate();
     let renamed = columns.map(|(index, column)| Expr::Column(column).alias(format!("__anylake_{index}")));
-    Ok((LogicalPlanBuilder::from(query).project(renamed)?.build()?, names))
+    Ok((project(query, renamed.collect())?, names))
 }
 
 /// The columns that the query's are matched with by position: those listed, else all that `PARTITION` does not fix.

@@ -12,6 +12,7 @@ use super::attempt::{Attempt, Joins, Subject, run};
 use super::change::intent;
 use super::clauses::Clause;
 use super::columns::{Values, evolution, fields_of, unqualified};
+use crate::plan::project;
 use crate::scan::{Target, file_field};
 use crate::work::Action;
 use crate::write::{Job, Matching, Writer, assign};
@@ -103,7 +104,7 @@ impl Attempt<'_> {
         };
         let on = self.binder.plan_expression(&merge.on, &scopes.both).await?;
         let marked = source.schema().columns().into_iter().map(Expr::Column).chain([lit(true).alias(HAS_SOURCE)]);
-        let joined = LogicalPlanBuilder::from(source).project(marked)?.join_on(old_rows, join_type, [on])?;
+        let joined = LogicalPlanBuilder::from(project(source, marked.collect())?).join_on(old_rows, join_type, [on])?;
         self.change_rows(job, joined.build()?, clauses, &target).await
     }
 

@@ -10,6 +10,7 @@ use datafusion::logical_expr::{Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBu
 use super::attempt::{Attempt, Subject};
 use super::clauses::{Clause, is_less};
 use crate::Result;
+use crate::plan::project;
 use crate::scan::{Target, file_field};
 use crate::work::{Action, field_values, partition_of};
 use crate::write::{Job, Writer};
@@ -37,7 +38,7 @@ pub(super) fn latest_by_key(rows: LogicalPlan, writer: &Writer) -> Result<Logica
         .window([row_number().alias(arrival)])?
         .window([ranked.alias(rank)])?
         .filter(named(rank).eq(lit(1_u64)))?;
-    Ok(winners.project(columns.into_iter().map(Expr::Column))?.build()?)
+    project(winners.build()?, columns.into_iter().map(Expr::Column).collect())
 }
 
 impl Attempt<'_> {

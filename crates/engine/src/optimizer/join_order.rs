@@ -158,7 +158,7 @@ impl Classes {
 }
 
 /// The join that `plan` is, or merely selects columns from, if it may trade places with others.
-fn inner_join(plan: &LogicalPlan) -> Option<&Join> {
+pub(super) fn inner_join(plan: &LogicalPlan) -> Option<&Join> {
     match plan {
         LogicalPlan::Projection(selection) if selection.expr.iter().all(|expr| matches!(expr, Expr::Column(_))) => {
             inner_join(&selection.input)
@@ -174,6 +174,6 @@ fn inner_join(plan: &LogicalPlan) -> Option<&Join> {
     }
 }
 
-fn is_over(expr: &Expr, schema: &DFSchema) -> bool {
+pub(super) fn is_over(expr: &Expr, schema: &DFSchema) -> bool {
     expr.column_refs().into_iter().all(|column| schema.has_column(column))
 }

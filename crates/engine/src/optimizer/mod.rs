@@ -6,6 +6,7 @@
 mod estimate;
 mod join_order;
 mod pushdown;
+mod semi_joins;
 
 use std::sync::Arc;
 
@@ -26,6 +27,9 @@ use crate::scan::TableScan;
 
 /// One thread builds a hash table of up to this many rows sooner than the other side could be dealt out to many.
 const SMALL_BUILD: f64 = 1_000_000.0;
+const SLOTS_PER_PROBE: f64 = 4.0;
+/// Slots take four bytes each, and together at most an eighth of the memory limit.
+const LIMIT_PER_SLOT: f64 = 32.0;
 
 /// Also leaves in `state` the options with which the physical plan is to be made.
 pub(crate) async fn optimize(state: &mut SessionState, plan: &LogicalPlan) -> Result<LogicalPlan> {
@@ -33,7 +37,7 @@ pub(crate) async fn optimize(state: &mut SessionState, plan: &LogicalPlan) -> Re
     if has_join(&plan)? {
         plan = with_files_listed(plan).await?;
         if Estimate::is_possible(&plan)? {
-            plan = join_order::reorder(plan)?;
+            plan = join_order::reorder(semi_joins::push_down(plan)?)?;
             plan =
                 Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]).optimize(plan, state, |_, _| {})?;
             choose_join_methods(state, &plan)?;
@@ -82,19 +86,27 @@ async fn with_files_listed(plan: LogicalPlan) -> Result<LogicalPlan> {
 /// Settles, for a plan whose joins have their smaller side on the left, how they all run.
 fn choose_join_methods(state: &mut SessionState, plan: &LogicalPlan) -> Result<()> {
     let threads = state.config().target_partitions() as f64;
+    let limit = match state.runtime_env().memory_pool.memory_limit() {
+        MemoryLimit::Finite(limit) => limit as f64,
+        _ => f64::MAX,
+    };
     let joins = gather(plan, |node| {
         let LogicalPlan::Join(join) = node else { return None };
-        let (build, probe) = (Estimate::of(&join.left).rows, Estimate::of(&join.right).rows);
-        Some((build * estimate::row_bytes(join.left.schema()), build <= SMALL_BUILD || build * threads <= probe * 2.0))
+        Some((Estimate::of(&join.left).rows, Estimate::of(&join.right).rows, estimate::row_bytes(join.left.schema())))
     })?;
-    let fits = match state.runtime_env().memory_pool.memory_limit() {
-        // A hash join holds its rows twice while it puts them together, and cannot spill.
-        MemoryLimit::Finite(limit) => joins.iter().all(|(bytes, _)| bytes * 2.0 <= limit as f64),
-        _ => true,
-    };
+    // A hash join holds its rows twice while it puts them together, and cannot spill.
+    let fits = joins.iter().all(|(build, _, row_bytes)| build * row_bytes * 2.0 <= limit);
+    let is_shared = joins.iter().all(|(build, probe, _)| *build <= SMALL_BUILD || build * threads <= probe * 2.0);
+
+    // An array with a slot for every possible key beats a hash table, if enough rows are looked up in it.
+    let slots = joins.iter().map(|(_, probe, _)| probe * SLOTS_PER_PROBE).fold(0.0, f64::max);
+    let slots = slots.min(limit / LIMIT_PER_SLOT / joins.len() as f64) as usize;
+    let execution = &mut state.config_mut().options_mut().execution;
+    execution.perfect_hash_join_small_build_threshold = execution.perfect_hash_join_small_build_threshold.max(slots);
+
     let options = &mut state.config_mut().options_mut().optimizer;
     options.join_reordering = false;
     options.prefer_hash_join &= fits;
-    options.repartition_joins &= !(options.prefer_hash_join && joins.iter().all(|(_, is_shared)| *is_shared));
+    options.repartition_joins &= !(options.prefer_hash_join && is_shared);
     Ok(())
 }

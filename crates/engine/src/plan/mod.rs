@@ -103,7 +103,8 @@ impl<'a> Planner<'a> {
 }
 
 /// A projection of expressions that are resolved already, which spares DataFusion's search for each column.
-fn project(input: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
+/// `LogicalPlanBuilder::project` walks the whole plan for each column, which a wide table cannot afford.
+pub(crate) fn project(input: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
     Ok(LogicalPlan::Projection(Projection::try_new(exprs, input.into())?))
 }
 

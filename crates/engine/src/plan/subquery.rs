@@ -18,10 +18,11 @@ use crate::Result;
 impl Planner<'_> {
     pub(super) fn scalar_subquery(&mut self, query: &ast::Query, scope: &Scope) -> Result<Expr> {
         let rows = subquery(self.one_column(query, scope)?.plan);
-        if rows.outer_ref_columns.is_empty() || rows.subquery.max_rows().is_some_and(|most| most <= 1) {
+        let runs_apart = self.state.config_options().optimizer.enable_physical_uncorrelated_scalar_subquery;
+        if (rows.outer_ref_columns.is_empty() && runs_apart) || rows.subquery.max_rows().is_some_and(|most| most <= 1) {
             return Ok(Expr::ScalarSubquery(rows));
         }
-        // DataFusion joins a correlated subquery only if it aggregates.
+        // DataFusion joins a correlated subquery only if it aggregates, and does not count the rows that it joins.
         let summary = |call: Expr| -> Result<Expr> {
             let plan = LogicalPlanBuilder::from((*rows.subquery).clone()).aggregate(Vec::<Expr>::new(), [call])?;
             Ok(Expr::ScalarSubquery(subquery(plan.build()?)))

@@ -4,6 +4,7 @@
 //! [`FileReader`], which finds the table's columns in it, applies its deletes and merges its logs.
 
 mod avro;
+mod calendar;
 mod codec;
 mod deletes;
 mod filter;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 use anylake_table::{Environment, Field, FieldId, Format, Layout, LayoutDescription, Type, unsupported};
 
+pub(crate) use calendar::HybridCalendar;
 pub(crate) use codec::EncodedScan;
 pub(crate) use filter::to_predicate;
 pub use provider::{ScanOptions, TableScan};

@@ -27,6 +27,7 @@ use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::ParquetMetaData;
 use roaring::RoaringTreemap;
 
+use super::calendar::HybridCalendar;
 use super::reader::{Batches, FileRead, FileReader, missing_file, with_columns};
 use super::translate::Translator;
 use crate::Result;
@@ -35,7 +36,8 @@ pub(super) async fn read(reader: &FileReader, read: FileRead<'_>, deleted: &Roar
     let (environment, location) = (&reader.context.environment, &read.file.location);
     let footer = environment.footers.get(location).await.map_err(missing_file)?;
     let stored = read_schema(&footer);
-    let translator = Translator::new(&read, &stored, &reader.zone);
+    let mut translator = Translator::new(&read, &stored, &reader.zone);
+    translator.calendar = HybridCalendar::of(&footer);
     let projection = translator.projection(&read.projection)?;
     let predicate = predicate(&read, &translator, &footer)?;
 

@@ -19,6 +19,7 @@ use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use parquet::arrow::RowNumber;
 
+use super::calendar::HybridCalendar;
 use super::reader::FileRead;
 use super::statistics::scalar;
 use super::{FILE_ID, POSITION_ID};
@@ -34,12 +35,21 @@ pub(super) struct Translator<'a> {
     stored: SchemaRef,
     /// The stored columns, and the row number after them.
     schema: Schema,
+    pub calendar: Option<HybridCalendar>,
 }
 
 impl<'a> Translator<'a> {
     pub fn new(read: &FileRead<'a>, stored: &SchemaRef, zone: &'a str) -> Self {
         let schema = Schema::new([&stored.fields()[..], &[Self::row_number()]].concat());
-        Self { file: read.file, number: read.number, fields: read.fields, zone, stored: Arc::clone(stored), schema }
+        Self {
+            file: read.file,
+            number: read.number,
+            fields: read.fields,
+            zone,
+            stored: Arc::clone(stored),
+            schema,
+            calendar: None,
+        }
     }
 
     pub fn row_number() -> FieldRef {
@@ -64,7 +74,11 @@ impl<'a> Translator<'a> {
             };
             let Some((field, mut found)) = found else { return Ok(Transformed::no(expr)) };
             if !trusted(field) && !found.is::<Literal>() {
-                found = Arc::new(Convert { input: found, conversion: Conversion::Cast(field.ty.to_arrow(self.zone)) });
+                found = Arc::new(Convert {
+                    input: found,
+                    calendar: None,
+                    conversion: Conversion::Cast(field.ty.to_arrow(self.zone)),
+                });
             }
             Ok(Transformed::new(found, true, TreeNodeRecursion::Jump))
         });
@@ -132,13 +146,15 @@ impl<'a> Translator<'a> {
     }
 
     fn convert(&self, input: Expr, conversion: Conversion) -> Result<Expr> {
-        Ok(match (input.data_type(&self.schema)?, conversion) {
-            (stored, Conversion::Cast(wanted)) if stored == wanted => input,
+        let stored = input.data_type(&self.schema)?;
+        let calendar = self.calendar.clone().filter(|calendar| calendar.concerns(&stored));
+        Ok(match (stored, conversion) {
+            (stored, Conversion::Cast(wanted)) if stored == wanted && calendar.is_none() => input,
             // Pruning sees through DataFusion's own cast.
             (stored, Conversion::Cast(wanted)) if stored.is_signed_integer() && wanted.is_signed_integer() => {
                 Arc::new(CastExpr::new(input, wanted, None))
             }
-            (_, conversion) => Arc::new(Convert { input, conversion }),
+            (_, conversion) => Arc::new(Convert { input, calendar, conversion }),
         })
     }
 }
@@ -147,12 +163,13 @@ impl<'a> Translator<'a> {
 #[derive(Debug, Eq)]
 struct Convert {
     input: Expr,
+    calendar: Option<HybridCalendar>,
     conversion: Conversion,
 }
 
 impl PartialEq for Convert {
     fn eq(&self, other: &Self) -> bool {
-        self.input.eq(&other.input) && self.conversion == other.conversion
+        self.input.eq(&other.input) && (&self.calendar, &self.conversion) == (&other.calendar, &other.conversion)
     }
 }
 
@@ -178,7 +195,10 @@ impl PhysicalExpr for Convert {
     }
 
     fn evaluate(&self, batch: &RecordBatch) -> DataFusionResult<ColumnarValue> {
-        let stored = self.input.evaluate(batch)?.into_array(batch.num_rows())?;
+        let mut stored = self.input.evaluate(batch)?.into_array(batch.num_rows())?;
+        if let Some(calendar) = &self.calendar {
+            stored = calendar.rebase(&stored)?;
+        }
         Ok(ColumnarValue::Array(self.conversion.apply(&stored).map_err(Error::from)?))
     }
 
@@ -187,7 +207,8 @@ impl PhysicalExpr for Convert {
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Expr>) -> DataFusionResult<Expr> {
-        Ok(Arc::new(Self { input: Arc::clone(&children[0]), conversion: self.conversion.clone() }))
+        let (calendar, conversion) = (self.calendar.clone(), self.conversion.clone());
+        Ok(Arc::new(Self { input: Arc::clone(&children[0]), calendar, conversion }))
     }
 
     fn fmt_sql(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -10,16 +10,12 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Float64Type};
 use itertools::Itertools;
 use object_store::buffered::BufWriter;
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::{
-    ArrowColumnWriter, ArrowLeafColumn, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
-};
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowLeafColumn, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use tokio::io::AsyncWriteExt;
 
-use super::{Tasks, Writer};
+use super::{Tasks, Writer, encoding};
 use crate::Result;
 
 const ROW_GROUP_ROWS: usize = 1 << 19;
@@ -56,13 +52,7 @@ impl FileWriter {
     pub(super) async fn new(writer: &Arc<Writer>, partition: &Partition, role: FileRole<'_>) -> Result<Self> {
         let shape = writer.layout.new_file(partition, role).await?;
         writer.track(shape.location());
-        let properties = WriterProperties::builder().set_compression(writer.rules.compression).build();
-        let mut options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
-        if let Some(types) = shape.parquet_schema() {
-            options = options.with_parquet_schema(types);
-        }
-        let (parquet, factory) =
-            ArrowWriter::try_new_with_options(Vec::new(), shape.schema(), options)?.into_serialized_writer()?;
+        let (parquet, factory) = encoding::open(writer, shape.as_ref(), &[])?;
         let floats = leaves(writer).into_iter().filter(|(_, ty)| ty.is_floating());
         Ok(Self {
             upload: Some(writer.environment.storage.writer(shape.location())?),
@@ -89,6 +79,7 @@ impl FileWriter {
         let leaves: Vec<ArrowLeafColumn> =
             columns.map(|(field, column)| compute_leaves(field, column)).flatten_ok().try_collect()?;
         if self.encoders.is_empty() {
+            (_, self.factory) = encoding::open(&self.writer, self.shape.as_ref(), &encoding::unrepetitive(&stored))?;
             self.encoders = self.factory.create_column_writers(self.parquet.flushed_row_groups().len())?;
         }
         self.encode(leaves, rows.num_rows()).await?;

@@ -5,6 +5,7 @@
 
 mod assign;
 mod default;
+mod encoding;
 mod file;
 mod guard;
 mod hilbert;

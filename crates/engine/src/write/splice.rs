@@ -21,6 +21,7 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use super::{FileWriter, Writer};
 use crate::Result;
+use crate::scan::HybridCalendar;
 
 pub(crate) struct Splice {
     file: FileWriter,
@@ -52,7 +53,8 @@ impl Splice {
         let fits = footer.metadata.row_groups().iter().all(|group| {
             group.num_rows() > 0 && group.compressed_size() as usize <= writer.budget() / writer.threads()
         });
-        if !(is_alike && is_ordered && fits) {
+        // It would also vouch for the calendar of their dates.
+        if !(is_alike && is_ordered && fits) || HybridCalendar::of(&footer).is_some() {
             return Ok(None);
         }
         let mut source = Source { storage: writer.environment.storage.clone(), location: file.location.clone() };

@@ -1,0 +1,115 @@
+//! Old dates as Spark 2 wrote them, and as later releases do in LEGACY rebase mode: Julian before 15 October 1582.
+
+use std::sync::Arc;
+
+use anylake_table::{Footer, unsupported};
+use arrow::array::{Array, ArrayRef, AsArray, make_array};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Date32Type, Int64Type, TimeUnit};
+use parquet::basic::Type as PhysicalType;
+
+use crate::Result;
+
+/// 15 October 1582 and 1 January 1900, in days since 1970.
+const FIRST_GREGORIAN_DAY: i64 = -141_427;
+const FIRST_DAY_OF_STANDARD_ZONES: i64 = -25_567;
+
+/// Which of a file's values count days in the hybrid calendar.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct HybridCalendar {
+    dates: bool,
+    timestamps: bool,
+    /// The writer's time zone, unless it was UTC or is not recorded.
+    zone: Option<String>,
+}
+
+impl HybridCalendar {
+    /// Judged by the footer, as Spark judges it. Most files have no such values.
+    pub fn of(footer: &Footer) -> Option<Self> {
+        let metadata = footer.metadata.file_metadata();
+        let entry = |name: &str| {
+            let mut entries = metadata.key_value_metadata().into_iter().flatten();
+            let found = entries.find(|entry| entry.key.strip_prefix("org.apache.spark.") == Some(name))?;
+            Some(found.value.as_deref().unwrap_or_default())
+        };
+        let version = entry("version")?;
+        let dates = version < "3.0.0" || entry("legacyDateTime").is_some();
+        let timestamps =
+            match metadata.schema_descr().columns().iter().any(|leaf| leaf.physical_type() == PhysicalType::INT96) {
+                true => version < "3.1.0" || entry("legacyINT96").is_some(),
+                false => dates,
+            };
+        let is_utc = |zone: &&str| ["UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z", "+00:00"].contains(zone);
+        let zone = entry("timeZone").filter(|zone| !is_utc(zone)).map(String::from);
+        (dates || timestamps).then_some(Self { dates, timestamps, zone })
+    }
+
+    pub fn concerns(&self, stored: &DataType) -> bool {
+        match stored {
+            DataType::Date32 => self.dates,
+            DataType::Timestamp(TimeUnit::Millisecond | TimeUnit::Microsecond, _) => self.timestamps,
+            DataType::Struct(fields) => fields.iter().any(|field| self.concerns(field.data_type())),
+            DataType::List(inner) | DataType::Map(inner, _) => self.concerns(inner.data_type()),
+            _ => false,
+        }
+    }
+
+    /// The same years, months and days, counted in the proleptic Gregorian calendar.
+    pub fn rebase(&self, values: &ArrayRef) -> Result<ArrayRef> {
+        Ok(match values.data_type() {
+            stored if !self.concerns(stored) => Arc::clone(values),
+            DataType::Date32 => {
+                let days = values.as_primitive::<Date32Type>();
+                Arc::new(days.unary::<_, Date32Type>(|day| day.saturating_add(days_ahead(day.into()) as i32)))
+            }
+            DataType::Timestamp(unit, _) => {
+                let per_day = if *unit == TimeUnit::Millisecond { 86_400_000 } else { 86_400_000_000 };
+                let ticks = cast(values, &DataType::Int64)?.as_primitive::<Int64Type>().clone();
+                if let Some(zone) = &self.zone
+                    && ticks.iter().flatten().any(|tick| tick.div_euclid(per_day) < FIRST_DAY_OF_STANDARD_ZONES)
+                {
+                    unsupported!(
+                        "a file has timestamps before 1900 in Spark's legacy calendar for {zone}; have Spark write them \
+                         again with spark.sql.parquet.datetimeRebaseModeInWrite and int96RebaseModeInWrite set to CORRECTED"
+                    );
+                }
+                let shift = |tick: i64| tick.saturating_add(days_ahead(tick.div_euclid(per_day)) * per_day);
+                cast(&ticks.unary::<_, Int64Type>(shift), values.data_type())?
+            }
+            _ => {
+                let data = values.to_data();
+                let children =
+                    data.child_data().iter().map(|child| Ok(self.rebase(&make_array(child.clone()))?.to_data()));
+                let children = children.collect::<Result<_>>()?;
+                make_array(data.into_builder().child_data(children).build()?)
+            }
+        })
+    }
+}
+
+/// By how many days the Gregorian date with the numbers of a Julian one follows it.
+fn days_ahead(day: i64) -> i64 {
+    if day >= FIRST_GREGORIAN_DAY {
+        return 0;
+    }
+    // Years begin in March here, so that a leap day is the last of its year.
+    const JULIAN_MARCH_OF_YEAR_ZERO: i64 = -719_470;
+    let year = (4 * (day - JULIAN_MARCH_OF_YEAR_ZERO) + 3).div_euclid(1461);
+    2 - year.div_euclid(100) + year.div_euclid(400)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn julian_dates_keep_their_numbers() {
+        // Each day is the Julian day number of the date, less the 2,440,588 of 1 January 1970.
+        for (day, date) in
+            [(-719_164, "0001-01-01"), (-354_280, "1000-01-01"), (-141_428, "1582-10-04"), (-141_427, "1582-10-15")]
+        {
+            let rebased = Date32Type::to_naive_date_opt((day + days_ahead(day)) as i32);
+            assert_eq!(rebased.map(|day| day.to_string()).as_deref(), Some(date));
+        }
+    }
+}
