@@ -9,6 +9,9 @@ from lake import Anylake
 from shared_table import SharedTable
 from spark import Jvm, Spark
 
+# `run paimon` runs it.
+collect_ignore = ["test_paimon.py"]
+
 
 @pytest.fixture
 def warehouse(tmp_path: Path) -> Path:

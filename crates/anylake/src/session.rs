@@ -20,7 +20,12 @@ use crate::{Data, Error, Progress, Result, Rows, Statement, Write};
 
 /// The first is the default for new tables.
 fn formats() -> Vec<Arc<dyn Format>> {
-    vec![Arc::new(anylake_iceberg::Iceberg), Arc::new(anylake_delta::Delta), Arc::new(anylake_hudi::Hudi)]
+    vec![
+        Arc::new(anylake_iceberg::Iceberg),
+        Arc::new(anylake_delta::Delta),
+        Arc::new(anylake_hudi::Hudi),
+        Arc::new(anylake_paimon::Paimon),
+    ]
 }
 
 /// Runs SQL against a warehouse, against catalogs, and against any table by its path.

@@ -255,6 +255,10 @@ fn cast(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
         }
         // Arrow has no direct cast between these.
         (DataType::Int64, DataType::Date32) => strictly(&strictly(array, &DataType::Int32)?, target)?,
+        // ORC has no type for a time of day, and 32 bits hold no finer one than milliseconds.
+        (DataType::Int32, DataType::Time64(_)) => {
+            strictly(&strictly(array, &DataType::Time32(TimeUnit::Millisecond))?, target)?
+        }
         _ => strictly(array, target)?,
     })
 }

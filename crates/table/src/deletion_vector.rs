@@ -1,14 +1,15 @@
-//! The encoding of deletion vectors, which Delta Lake and Iceberg share.
+//! The encoding of deletion vectors, which Delta Lake, Iceberg and Paimon share.
 //!
 //! A frame is a big-endian length, a magic number, a portable 64-bit Roaring bitmap, and the big-endian CRC-32 of
-//! the magic number and the bitmap.
+//! the magic number and the bitmap. Paimon also has frames with a 32-bit bitmap, under another magic number.
 
 use anylake_storage::{Location, Storage};
-use roaring::RoaringTreemap;
+use roaring::{RoaringBitmap, RoaringTreemap};
 
 use crate::{DeletionVector, Error, Result, VectorSource};
 
 const MAGIC: [u8; 4] = 1_681_511_377_u32.to_le_bytes();
+const MAGIC_32_BIT: [u8; 4] = 1_581_511_376_u32.to_be_bytes();
 
 /// The bytes of a frame that its length field does not count: that field and the checksum.
 pub const FRAME_OVERHEAD: u64 = 8;
@@ -46,6 +47,10 @@ pub fn decode(frame: &[u8]) -> Result<RoaringTreemap, String> {
 }
 
 fn decode_body(body: &[u8]) -> Result<RoaringTreemap, String> {
+    if let Some(bitmap) = body.strip_prefix(&MAGIC_32_BIT) {
+        let bitmap = RoaringBitmap::deserialize_from(bitmap).map_err(|error| error.to_string())?;
+        return Ok(RoaringTreemap::from_bitmaps([(0, bitmap)]));
+    }
     let bitmap = body.strip_prefix(&MAGIC).ok_or("its magic number is not that of the portable encoding")?;
     RoaringTreemap::deserialize_from(bitmap).map_err(|error| error.to_string())
 }

@@ -81,7 +81,10 @@ impl DataFile {
     /// Whether both entries give the same rows: the same file, modified by the same things.
     pub fn has_same_rows(&self, other: &Self) -> bool {
         self.location == other.location
-            && self.logs.as_ref().map(|logs| &logs.files) == other.logs.as_ref().map(|logs| &logs.files)
+            && match (&self.logs, &other.logs) {
+                (Some(logs), Some(others)) => logs.is_same(others),
+                (logs, others) => logs.is_none() && others.is_none(),
+            }
             && self.deletes.len() == other.deletes.len()
             && self.deletes.iter().all(|delete| other.deletes.iter().any(|other| delete.is_same(other)))
     }
@@ -96,7 +99,9 @@ impl DataFile {
     /// Every file on storage that a scan of this one reads.
     pub fn locations(&self) -> impl Iterator<Item = &Location> {
         let logs = self.logs.iter().flat_map(|logs| &logs.files).map(|log| &log.location);
-        std::iter::once(&self.location).chain(self.deletes.iter().filter_map(Delete::location)).chain(logs)
+        let of_logs = self.logs.iter().flat_map(Logs::data_files).flat_map(|log| &log.deletes);
+        let deletes = self.deletes.iter().chain(of_logs).filter_map(Delete::location);
+        std::iter::once(&self.location).chain(deletes).chain(logs)
     }
 
     /// The statistics, with what the supplied values add to them.

@@ -46,7 +46,7 @@ pub use float_text::print_floats;
 pub use footer::{Footer, Footers};
 pub use history::{Commit, CommitKind, Version, WriteCounts, missing_version, version_at};
 pub use layout::{FileRole, FileShape, Layout, LayoutDescription, LogChanges, PlainShape, escape_partition_text};
-pub use logs::{LogFile, LogMerge, Logs};
+pub use logs::{LogFile, LogMerge, Logs, Overlap};
 pub use metadata::{Carry, Metadata, Properties, Protocol, RecordKey, SortField, SystemColumn};
 pub use partition::{Partition, PartitionField, PartitionSpec, PartitionTerm};
 pub use predicate::{Comparison, Predicate};

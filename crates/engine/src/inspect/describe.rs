@@ -173,7 +173,9 @@ async fn footprint(snapshot: &dyn Snapshot) -> Result<(usize, u64)> {
     while let Some(files) = batches.try_next().await? {
         count += files.len();
         let bases = files.iter().filter(|file| file.format != FileFormat::LogsOnly).map(|file| file.size);
-        let logs = files.iter().flat_map(|file| &file.logs).flat_map(|logs| &logs.files).map(|log| log.size);
+        let logs = files.iter().flat_map(|file| &file.logs).flat_map(|logs| &logs.files);
+        // Several files may share a log.
+        let logs = logs.unique_by(|log| &log.location).map(|log| log.size);
         bytes = bases.chain(logs).fold(bytes, u64::saturating_add);
     }
     Ok((count, bytes))

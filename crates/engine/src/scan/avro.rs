@@ -3,16 +3,15 @@
 use std::io::Cursor;
 use std::sync::Arc;
 
-use anylake_table::Field;
 use arrow::datatypes::{DataType, Field as ArrowField, Fields, Schema};
 use arrow_avro::reader::ReaderBuilder;
 use bytes::Bytes;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use serde_json::Value as Json;
 
-use super::reader::Decoded;
+use super::reader::{Decoded, FileRead};
 
-pub(super) fn decode(content: Bytes, _wanted: &[Field], batch_size: usize) -> Result<Decoded, String> {
+pub(super) fn decode(content: Bytes, _: &FileRead<'_>, batch_size: usize) -> Result<Decoded, String> {
     let tail = content.slice(content.len().saturating_sub(16)..);
     let reader =
         ReaderBuilder::new().with_batch_size(batch_size).build(Cursor::new(content)).map_err(|e| e.to_string())?;

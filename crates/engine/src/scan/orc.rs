@@ -4,42 +4,77 @@ use std::error::Error;
 use std::io::Read;
 use std::sync::Arc;
 
-use anylake_table::{Field, TimeUnit, Type, reshape};
-use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field as ArrowField, Fields, Schema, SchemaRef};
+use anylake_table::reshape;
+use arrow::array::{ArrayData, RecordBatch, RecordBatchOptions, StringArray, make_array};
+use arrow::datatypes::{DataType, Field as ArrowField, Fields, Schema};
 use arrow::error::ArrowError;
 use bytes::Bytes;
+use itertools::{Itertools, izip};
 use orc_prost::Message;
 use orc_rust::compression::{Compression, Decompressor};
+use orc_rust::projection::ProjectionMask;
 use orc_rust::{ArrowReaderBuilder, TimestampPrecision, proto};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 
-use super::reader::Decoded;
+use super::reader::{Decoded, FileRead};
 
-pub(super) fn decode(content: Bytes, wanted: &[Field], batch_size: usize) -> Result<Decoded, String> {
-    // Nanoseconds reach only the years 1677 to 2262, so they are used only where a column has them.
-    let is_nanos = |field: &Field| matches!(field.ty, Type::Timestamp { unit: TimeUnit::Nanos, .. });
-    let precision = match wanted.iter().flat_map(Field::walk).any(is_nanos) {
-        true => TimestampPrecision::Nanosecond,
-        false => TimestampPrecision::Microsecond,
-    };
-    let open = || -> Result<Decoded, Box<dyn Error>> {
-        let footer = footer_bytes(&content)?;
-        let builder =
-            ArrowReaderBuilder::try_new(content)?.with_batch_size(batch_size).with_timestamp_precision(precision);
-        let types = types(footer, builder.file_metadata().compression())?;
-        let schema = Arc::new(Schema::new(with_ids(builder.schema().fields(), &types, 0)));
-        Ok((Arc::clone(&schema), Box::new(builder.build().map(move |batch| under_schema(&batch?, &schema)))))
-    };
-    open().map_err(|error| error.to_string())
+pub(super) fn decode(content: Bytes, read: &FileRead<'_>, batch_size: usize) -> Result<Decoded, String> {
+    open(content, read, batch_size).map_err(|error| error.to_string())
 }
 
-/// The ids of nested fields are part of a column's type, so the rows must have them as the schema does.
-fn under_schema(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, ArrowError> {
-    let columns = batch.columns().iter().zip(schema.fields()).map(|(column, field)| {
-        reshape(column, field.data_type()).map_err(|error| ArrowError::SchemaError(error.to_string()))
+/// Decodes only the columns that the projection needs.
+fn open(content: Bytes, read: &FileRead<'_>, batch_size: usize) -> Result<Decoded, Box<dyn Error>> {
+    let footer = footer_bytes(&content)?;
+    let builder = ArrowReaderBuilder::try_new(content)?.with_batch_size(batch_size);
+    let types = types(footer, builder.file_metadata().compression())?;
+    let builder = builder.with_timestamp_precision(TimestampPrecision::Nanosecond);
+    let in_nanos = builder.schema();
+    let builder = builder.with_timestamp_precision(TimestampPrecision::Microsecond);
+    let mut fields = builder.schema().fields().to_vec();
+    let numbered = with_ids(in_nanos.fields(), &types, 0);
+    for column in read.columns_with_nanos(&numbered) {
+        fields[column] = Arc::clone(&in_nanos.fields()[column]);
+    }
+
+    let used = read.projection.column_indices().into_iter().map(|index| read.fields[index].id);
+    let columns = used.filter_map(|id| read.file.columns.locate(&numbered, id)).sorted().dedup().collect_vec();
+    let root = builder.file_metadata().root_data_type();
+    let type_ids = columns.iter().map(|column| root.children()[*column].data_type().column_index()).collect_vec();
+    let mask = ProjectionMask::roots(root, type_ids.iter().copied());
+    let schema = Arc::new(Schema::new(with_ids(&fields.clone().into(), &types, 0)).project(&columns)?);
+    let reader = builder.with_projection(mask).with_schema(Arc::new(Schema::new(fields).project(&columns)?)).build();
+
+    let output = Arc::clone(&schema);
+    let batches = reader.map(move |batch| {
+        let batch = batch?;
+        let columns = izip!(batch.columns(), &type_ids, output.fields()).map(|(column, type_id, field)| {
+            // The ids of nested fields are part of a column's type, so the rows must have them as the schema does.
+            reshape(&make_array(unpadded(column.to_data(), &types, *type_id)?), field.data_type())
+                .map_err(|error| ArrowError::SchemaError(error.to_string()))
+        });
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        RecordBatch::try_new_with_options(Arc::clone(&output), columns.try_collect()?, &options)
     });
-    RecordBatch::try_new(Arc::clone(schema), columns.collect::<Result<_, _>>()?)
+    Ok((schema, Box::new(batches)))
+}
+
+/// Takes off the spaces with which ORC fills up a `CHAR`, at any depth, as its own reader does.
+fn unpadded(data: ArrayData, types: &[proto::Type], type_id: usize) -> Result<ArrayData, ArrowError> {
+    let is_char = |ty: &proto::Type| ty.kind() == proto::r#type::Kind::Char;
+    let Some(ty) = types.get(type_id).filter(|_| types.iter().any(is_char)) else { return Ok(data) };
+    let children = match data.data_type() {
+        DataType::Utf8 if is_char(ty) => {
+            let padded = StringArray::from(data);
+            return Ok(padded.iter().map(|text| Some(text?.trim_end_matches(' '))).collect::<StringArray>().into());
+        }
+        // ORC has no type for the entries of a map.
+        DataType::Map(..) => vec![type_id as u32],
+        _ => ty.subtypes.clone(),
+    };
+    let children =
+        data.child_data().iter().zip(children).map(|(child, id)| unpadded(child.clone(), types, id as usize));
+    let children = children.try_collect()?;
+    data.into_builder().child_data(children).build()
 }
 
 /// The file ends with its footer, its postscript, and the postscript's length in one byte.

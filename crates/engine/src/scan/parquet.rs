@@ -35,7 +35,7 @@ use crate::Result;
 pub(super) async fn read(reader: &FileReader, read: FileRead<'_>, deleted: &RoaringTreemap) -> Result<Batches> {
     let (environment, location) = (&reader.context.environment, &read.file.location);
     let footer = environment.footers.get(location).await.map_err(missing_file)?;
-    let stored = read_schema(&footer);
+    let stored = read_schema(&footer, &read);
     let mut translator = Translator::new(&read, &stored, &reader.zone);
     translator.calendar = HybridCalendar::of(&footer);
     let projection = translator.projection(&read.projection)?;
@@ -75,8 +75,8 @@ pub(super) async fn read(reader: &FileReader, read: FileRead<'_>, deleted: &Roar
     Ok(batches.boxed())
 }
 
-/// The types to decode into: string views, and INT96 as microseconds, which reach the years 0001 and 9999.
-fn read_schema(footer: &Footer) -> SchemaRef {
+/// The types to decode into: string views, and INT96 as microseconds unless the table has nanoseconds there.
+fn read_schema(footer: &Footer, read: &FileRead<'_>) -> SchemaRef {
     let fields = footer.schema.fields().iter().map(|field| match field.data_type() {
         DataType::Utf8 => Arc::new(field.as_ref().clone().with_data_type(DataType::Utf8View)),
         _ => Arc::clone(field),
@@ -84,7 +84,12 @@ fn read_schema(footer: &Footer) -> SchemaRef {
     let schema = Schema::new(fields.collect::<Vec<_>>());
     let coerced =
         Int96Coercer::new(footer.metadata.file_metadata().schema_descr(), &schema, &TimeUnit::Microsecond).coerce();
-    Arc::new(coerced.unwrap_or(schema))
+    let Some(coerced) = coerced else { return Arc::new(schema) };
+    let mut fields = coerced.fields().to_vec();
+    for column in read.columns_with_nanos(schema.fields()) {
+        fields[column] = Arc::clone(&schema.fields()[column]);
+    }
+    Arc::new(Schema::new(fields))
 }
 
 /// The part of the scan's filter that this file's statistics may be asked about.

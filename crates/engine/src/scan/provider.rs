@@ -102,7 +102,8 @@ impl TableScan {
         }
         if self.options.base_files_only {
             files.retain(|file| file.format != FileFormat::LogsOnly);
-            for file in files.iter_mut().filter(|file| file.logs.is_some()) {
+            // Overlapping data files are not logs that can be left out: none of them is older than the rest.
+            for file in files.iter_mut().filter(|file| file.logs.as_ref().is_some_and(|logs| logs.overlap.is_none())) {
                 (file.logs, file.stats) = (None, FileStats::default());
             }
         }

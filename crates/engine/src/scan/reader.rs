@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anylake_table::{DataFile, Delete, Error as TableError, Field, FileFormat, LogMerge, Logs, Schema};
+use anylake_table::{DataFile, Delete, Error as TableError, Field, FileFormat, LogMerge, Logs, Schema, TimeUnit, Type};
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions};
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Fields, SchemaRef};
 use datafusion::config::TableParquetOptions;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -42,6 +42,16 @@ pub(super) struct FileRead<'a> {
     pub only: Option<RoaringTreemap>,
 }
 
+impl FileRead<'_> {
+    /// Which of a file's columns hold a field that has nanoseconds. Those reach only the years 1677 to 2262, so the
+    /// other columns are decoded to microseconds.
+    pub fn columns_with_nanos(&self, stored: &Fields) -> Vec<usize> {
+        let is_nanos = |field: &Field| matches!(field.ty, Type::Timestamp { unit: TimeUnit::Nanos, .. });
+        let fields = self.fields.iter().filter(|field| field.walk().any(is_nanos));
+        fields.filter_map(|field| self.file.columns.locate(stored, field.id)).collect()
+    }
+}
+
 /// Reads files for one scan. Delete files that several of them share are loaded once.
 pub(crate) struct FileReader {
     pub(super) context: ScanContext,
@@ -74,8 +84,13 @@ impl FileReader {
         fields: &[Field],
         only: Option<RoaringTreemap>,
     ) -> Result<Batches> {
+        self.read(FileRead { only, ..self.whole(file, fields) }).await
+    }
+
+    /// A read of every row of `file`, as `fields`.
+    fn whole<'a>(&self, file: &'a DataFile, fields: &'a [Field]) -> FileRead<'a> {
         let projection = self.select(fields, 0..fields.len());
-        self.read(FileRead { file, number: 0, fields, projection, predicate: None, bytes: 0..i64::MAX, only }).await
+        FileRead { file, number: 0, fields, projection, predicate: None, bytes: 0..i64::MAX, only: None }
     }
 
     pub(super) async fn read(self: &Arc<Self>, read: FileRead<'_>) -> Result<Batches> {
@@ -102,7 +117,7 @@ impl FileReader {
             format => {
                 let content = storage.get(&location).await.map_err(missing_file)?;
                 let decode = if format == FileFormat::Avro { avro::decode } else { orc::decode };
-                let decoded = decode(content, read.fields, self.batch_size);
+                let decoded = decode(content, &read, self.batch_size);
                 self.read_decoded(read, decoded.map_err(|reason| TableError::corrupt(&location, reason))?, deleted)
             }
         };
@@ -154,14 +169,20 @@ impl FileReader {
         let used = read.projection.column_indices().into_iter().map(|index| &read.fields[index]);
         let stored = used.filter(|field| ![FILE_ID, POSITION_ID].contains(&field.id)).chain(&logs.needs);
         let fields = stored.unique_by(|field| field.id).cloned().collect_vec();
-        let merge = format.open_logs(&self.context.environment, read.file, logs, &fields, &self.zone).await?;
+        let mut merge = format.open_logs(&self.context.environment, read.file, logs, &fields, &self.zone).await?;
         let held = self.memory.new_empty();
         held.try_grow(merge.memory_size())?;
+        for (index, log) in logs.data_files().iter().enumerate() {
+            let mut batches = self.read_stored(self.whole(log, &fields)).await?;
+            while let Some(batch) = batches.try_next().await? {
+                merge.hold(index, batch)?;
+                held.try_resize(merge.memory_size())?;
+            }
+        }
 
         let with_hidden = [&fields[..], &[super::position_field(), super::file_field()]].concat();
         let (finish, number, only) = (self.finisher(&read, &with_hidden)?, read.number, read.only);
-        let projection = self.select(&fields, 0..fields.len());
-        let base = FileRead { fields: &fields, projection, predicate: None, bytes: 0..i64::MAX, only: None, ..read };
+        let base = self.whole(read.file, &fields);
         let mut numbering = Numbering::default();
         let rows = merged(self.read_stored(base).await?, merge).map(move |batch| {
             let _held_until_the_end = &held;

@@ -61,7 +61,13 @@ pub(crate) fn describe(snapshot: &HudiSnapshot, slice: &Slice, archived: &Archiv
     let needs = columns.filter_map(|name| schema.column(name).ok().cloned()).unique_by(|field| field.id);
     let needs: Vec<Field> = needs.chain(rules.virtual_keys.is_none().then(record_key_field)).collect();
     let files = slice.logs.iter().map(|log| LogFile { location: log.location.clone(), size: log.size.unwrap_or(0) });
-    Ok(Some(Logs { format: NAME.into(), files: files.collect(), needs, rules: Arc::new(serde_json::json!(rules)) }))
+    Ok(Some(Logs {
+        format: NAME.into(),
+        files: files.collect(),
+        needs,
+        rules: Arc::new(serde_json::json!(rules)),
+        overlap: None,
+    }))
 }
 
 impl Rules {
