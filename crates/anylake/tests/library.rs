@@ -83,6 +83,10 @@ async fn a_read_only_session_refuses_every_write() {
         "OPTIMIZE t",
         "VACUUM t",
         "CALL rewrite_data_files('t')",
+        "CREATE TABLE c SHALLOW CLONE t",
+        "CONVERT TO DELTA parquet.`raw/`",
+        "CALL add_files('t', 'parquet.`raw/`')",
+        "CALL register_table('r', 'v1.metadata.json')",
         &copy,
     ] {
         assert!(failure(&session, write).await.to_string().contains("read-only"), "{write}");

@@ -108,6 +108,11 @@ pub trait Catalog: Debug + Send + Sync {
         intent: Intent,
     ) -> Result<Box<dyn Transaction>>;
 
+    /// Whether a name stands for a folder and whatever is newest there, and never for a metadata file.
+    fn records_only_folders(&self) -> bool {
+        false
+    }
+
     /// Gives a name to a table that is on storage already.
     async fn register(&self, name: &TableName, table: &dyn Table) -> Result<()>;
 

@@ -18,7 +18,7 @@ pub const INVARIANT: &str = "delta.invariants";
 pub const TEXT_LENGTH: &str = "__CHAR_VARCHAR_TYPE_STRING";
 pub const TYPE_CHANGES: &str = "delta.typeChanges";
 const COMMENT: &str = "comment";
-const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
+pub const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
 
 const PRIMITIVES: [(&str, Type); 14] = [
     ("void", Type::Void),

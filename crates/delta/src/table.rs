@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anylake_storage::Location;
 use anylake_table::{
-    At, ChangeFiles, Cleanup, Commit, DataFile, Environment, Error, FileRequest, Format, Intent, Layout,
+    At, Borrowing, ChangeFiles, Cleanup, Commit, DataFile, Environment, Error, FileRequest, Format, Intent, Layout,
     LayoutDescription, Result, Retention, Snapshot, Table, TableDefinition, Transaction, Version, unsupported,
 };
 use async_trait::async_trait;
@@ -29,6 +29,10 @@ impl Format for Delta {
 
     fn metadata_folder(&self) -> &'static str {
         log::FOLDER
+    }
+
+    fn borrowing(&self) -> Option<&dyn Borrowing> {
+        Some(self)
     }
 
     async fn open(&self, environment: &Environment, location: &Location) -> Result<Option<Arc<dyn Table>>> {

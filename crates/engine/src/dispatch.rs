@@ -12,7 +12,7 @@ use futures::future::BoxFuture;
 
 use crate::bind::Binder;
 use crate::settings::Settings;
-use crate::{Error, Result, Rows, Session, ddl, dml, external, inspect, maintain, procedures, rows};
+use crate::{Error, Result, Rows, Session, borrow, ddl, dml, external, inspect, maintain, procedures, rows};
 
 impl Session {
     /// Runs one statement. A write has committed when this returns; a query runs as its rows are read.
@@ -54,6 +54,7 @@ impl Session {
             Statement::Call(call) => procedures::call(self, &call).boxed().await,
 
             Statement::CreateTable(create) => dml::create_table(self, &create).boxed().await,
+            Statement::Convert(convert) => borrow::convert(self, &convert).boxed().await,
             Statement::AlterTable(alter) => ddl::alter_table(self, alter).await.map(|()| rows::none()),
             Statement::DropTable(table) => ddl::drop_table(self, table).await.map(|()| rows::none()),
             Statement::CreateNamespace(new) => ddl::create_namespace(self, new).await.map(|()| rows::none()),

@@ -4,6 +4,7 @@
 //! A statement flows one way: parse, bind, plan, execute, commit. Start at [`Session`], then `dispatch`.
 
 mod bind;
+mod borrow;
 mod changes;
 pub mod cluster;
 mod ddl;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use anylake_storage::Location;
 use anylake_table::{
-    Environment, Error, Format, Intent, Layout, LayoutDescription, Result, Table, TableDefinition, Transaction,
+    Borrowing, Environment, Error, Format, Intent, Layout, LayoutDescription, Result, Table, TableDefinition,
+    Transaction,
 };
 use async_trait::async_trait;
 
@@ -26,6 +27,10 @@ impl Format for Iceberg {
 
     fn metadata_folder(&self) -> &'static str {
         METADATA_FOLDER
+    }
+
+    fn borrowing(&self) -> Option<&dyn Borrowing> {
+        Some(self)
     }
 
     async fn open(&self, environment: &Environment, location: &Location) -> Result<Option<Arc<dyn Table>>> {

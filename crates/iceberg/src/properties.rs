@@ -15,6 +15,10 @@ pub(crate) const METADATA_PATH: &str = "write.metadata.path";
 pub(crate) const DEFAULT_FILE_SIZE: u64 = 512 << 20;
 pub(crate) const CODEC: &str = "write.parquet.compression-codec";
 pub(crate) const COLUMN_METRICS: &str = "write.metadata.metrics.column.";
+pub(crate) const DATA_PATHS: [&str; 3] = ["write.data.path", "write.object-storage.path", "write.folder-storage.path"];
+pub(crate) const GC_ENABLED: &str = "gc.enabled";
+/// Its value is a version. Version 1 says that [`GC_ENABLED`] is off only to protect files outside the table's folder.
+pub(crate) const BORROWS_FILES: &str = "anylake.borrows-files";
 const DEFAULT_METRICS: &str = "write.metadata.metrics.default";
 
 /// What other engines show as properties, and never store as such.
@@ -88,6 +92,10 @@ pub(crate) fn check_settable(key: &str, value: &str) -> Result<()> {
         tracing::warn!("the property '{key}' is stored for other engines; it does not tune anylake's own files");
     }
     Ok(())
+}
+
+pub(crate) fn is_settable(key: &str, value: &str) -> bool {
+    !RESERVED.contains(&key) && !is_refused(key, value)
 }
 
 fn is_refused(key: &str, value: &str) -> bool {
@@ -189,8 +197,7 @@ impl<'a> Settings<'a> {
 
     /// Where data files go, if not in the table's own `data` folder.
     pub fn data_folder(self) -> Result<Option<Location>> {
-        let keys = ["write.data.path", "write.object-storage.path", "write.folder-storage.path"];
-        match keys.into_iter().find_map(|key| self.properties.get_key_value(key)) {
+        match DATA_PATHS.into_iter().find_map(|key| self.properties.get_key_value(key)) {
             Some((key, path)) if !Location::is_absolute(path) => {
                 invalid!("the property '{key}' must be an absolute path")
             }
@@ -246,8 +253,9 @@ impl<'a> Settings<'a> {
         Ok(self.flag("commit.manifest-merge.enabled", true)?.then_some(count))
     }
 
+    /// Whether anylake may clean up, which it does only inside the table's folder.
     pub fn allows_cleanup(self) -> Result<bool> {
-        self.flag("gc.enabled", true)
+        Ok(self.flag(GC_ENABLED, true)? || self.properties.get(BORROWS_FILES).is_some_and(|version| version == "1"))
     }
 
     pub fn min_snapshots(self) -> Result<usize> {

@@ -81,6 +81,10 @@ impl Snapshot for IcebergSnapshot {
         Ok(self.state.settings().max_snapshot_age()?.map(|age| age.max(ORPHAN_GRACE)))
     }
 
+    fn data_folder(&self) -> Option<Location> {
+        self.state.settings().data_folder().ok().flatten()
+    }
+
     async fn metadata_files(&self) -> Result<Vec<Location>> {
         let list = self.record.iter().filter_map(|record| record.manifest_list.as_ref());
         let recorded = list.chain(self.manifests().await?.iter().map(|manifest| &manifest.path));

@@ -4,12 +4,15 @@ use anylake_storage::Location;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
-use crate::{DataFile, FileStats, Partition, Predicate};
+use crate::{BorrowedFile, DataFile, FileStats, Partition, Predicate};
 
 /// The files that a transaction adds and removes, and what it read in order to decide that.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Change {
     pub added: Vec<WrittenFile>,
+    /// The files of an [`crate::Edit::Borrow`]. No task makes them, so they do not travel.
+    #[serde(skip)]
+    pub borrowed: Vec<BorrowedFile>,
     /// Entries of the base snapshot, with their deletes and logs. Files that have a successor are among them.
     pub removed: Vec<DataFile>,
     /// Entries of the snapshot that is being restored, which become live again as they were there.
@@ -30,7 +33,7 @@ pub struct Change {
 impl Change {
     /// Whether it touches no file.
     pub fn is_empty(&self) -> bool {
-        self.added.is_empty() && self.restored.is_empty() && self.touched().next().is_none()
+        self.added.is_empty() && self.borrowed.is_empty() && self.restored.is_empty() && self.touched().next().is_none()
     }
 
     /// The existing files that it removes or modifies.
@@ -57,6 +60,7 @@ impl Change {
     /// Adds the work of another task of the same statement.
     pub fn absorb(&mut self, other: Self) {
         self.added.extend(other.added);
+        self.borrowed.extend(other.borrowed);
         self.removed.extend(other.removed);
         self.restored.extend(other.restored);
         self.deletes.extend(other.deletes);

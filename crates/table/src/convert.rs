@@ -62,7 +62,12 @@ pub enum Conversion {
 }
 
 impl Conversion {
-    fn reading(stored: &DataType, mapping: &ColumnMapping, wanted: &Field, target: &DataType) -> Result<Self> {
+    pub(crate) fn reading(
+        stored: &DataType,
+        mapping: &ColumnMapping,
+        wanted: &Field,
+        target: &DataType,
+    ) -> Result<Self> {
         Ok(match (&wanted.ty, stored, target) {
             (Type::Struct(fields), DataType::Struct(stored), DataType::Struct(targets)) => {
                 let sources =

@@ -56,6 +56,16 @@ impl Footer {
         self.metadata.row_groups().iter().map(|group| group.num_rows() as u64).sum()
     }
 
+    /// Where its row groups start.
+    pub fn split_offsets(&self) -> Vec<u64> {
+        let first_chunks = self.metadata.row_groups().iter().filter_map(|group| group.columns().first());
+        let starts = first_chunks.map(|chunk| {
+            // Some writers record a zero in place of no dictionary.
+            chunk.dictionary_page_offset().filter(|offset| *offset > 0).unwrap_or(chunk.data_page_offset())
+        });
+        starts.map(|start| u64::try_from(start).ok()).collect::<Option<_>>().unwrap_or_default()
+    }
+
     /// The statistics of those of `fields` that are primitive, outside lists and maps, and in this file.
     /// Parquet does not count NaNs.
     pub fn stats(&self, schema: &Schema, mapping: &ColumnMapping, fields: &[FieldId]) -> FileStats {

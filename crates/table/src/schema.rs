@@ -137,6 +137,15 @@ impl Schema {
         self.fields.iter().flat_map(Field::walk)
     }
 
+    /// Changes every field, in the order of [`Schema::walk`].
+    pub fn visit_mut(&mut self, change: &mut dyn FnMut(&mut Field)) {
+        let mut pending = self.fields.iter_mut().rev().collect_vec();
+        while let Some(field) = pending.pop() {
+            change(field);
+            pending.extend(field.ty.children_mut().iter_mut().rev());
+        }
+    }
+
     /// The field with this id, at any depth.
     pub fn field(&self, id: FieldId) -> Option<&Field> {
         self.walk().find(|field| field.id == id)

@@ -11,9 +11,9 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 
 use crate::{
-    ChangeFiles, Cleanup, Commit, DataFile, Environment, Field, FieldId, Intent, Layout, LayoutDescription, LogMerge,
-    Logs, Manifests, Metadata, PartitionTerm, Predicate, Properties, Refs, Result, Retention, Schema, Services,
-    Transaction, Version, unsupported,
+    Borrowing, ChangeFiles, Cleanup, Commit, DataFile, Environment, Field, FieldId, Intent, Layout, LayoutDescription,
+    Loan, LogMerge, Logs, Manifests, Metadata, PartitionTerm, Predicate, Properties, Refs, Result, Retention, Schema,
+    Services, Transaction, Version, unsupported,
 };
 
 /// One table format. Registering an implementation is all that it takes to add a format.
@@ -44,6 +44,11 @@ pub trait Format: Debug + Send + Sync {
         unsupported!("{} tables cannot be written by a cluster", self.name())
     }
 
+    /// What its tables can do with files that they did not write, unless that is nothing.
+    fn borrowing(&self) -> Option<&dyn Borrowing> {
+        None
+    }
+
     /// Loads the logs of one data file. Rows go in and come out as `fields`, which include [`Logs::needs`], in the
     /// types of [`Field::to_arrow`] for `zone`.
     async fn open_logs(
@@ -59,7 +64,7 @@ pub trait Format: Debug + Send + Sync {
 }
 
 /// What `CREATE TABLE` asks for. The format maps the types that it lacks, as Spark does, or refuses them.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct TableDefinition {
     pub namespace: String,
     pub name: String,
@@ -71,6 +76,8 @@ pub struct TableDefinition {
     pub clustering: Vec<FieldId>,
     pub properties: Properties,
     pub comment: Option<String>,
+    /// The files that the table begins with. The schema is then the loan's, and the format numbers it to suit them.
+    pub loan: Option<Arc<Loan>>,
 }
 
 /// Which state of a table to load.
@@ -164,6 +171,11 @@ pub trait Snapshot: Any + Debug + Send + Sync {
     /// is told otherwise, and takes less only with the retention check off.
     fn retention(&self) -> Result<Option<i64>> {
         Ok(None)
+    }
+
+    /// The folder for new data files, if the table names one apart from its own.
+    fn data_folder(&self) -> Option<Location> {
+        None
     }
 
     /// The metadata files that are read to load this version and to list its files.

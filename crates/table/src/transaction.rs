@@ -7,8 +7,8 @@ use parquet::basic::{Compression, GzipLevel, ZstdLevel};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Change, FieldId, Layout, Metadata, PartitionTerm, Properties, Result, Schema, Snapshot, SortField, TableDefinition,
-    Version, unsupported,
+    Change, FieldId, Layout, Loan, Metadata, PartitionTerm, Properties, Result, Schema, Snapshot, SortField,
+    TableDefinition, Version, unsupported,
 };
 
 /// The kind of statement behind a transaction. A format records it in its own words.
@@ -66,6 +66,8 @@ pub enum Edit {
     /// The engine has checked that the rows satisfy it.
     AddCheck(Check),
     DropCheck(String),
+    /// Makes the table able to read the files of [`Change::borrowed`], or refuses them.
+    Borrow(Arc<Loan>),
     /// Makes the table what it was at `to`, a snapshot of the same table, and loses no version.
     /// With `rollback`, a format that can make an old version current without its schema does so, as Spark does.
     Restore {
@@ -93,6 +95,11 @@ impl Intent {
     pub fn with_edit(mut self, edit: Edit) -> Self {
         self.edits.push(edit);
         self
+    }
+
+    /// The loan of its [`Edit::Borrow`].
+    pub fn loan(&self) -> Option<&Loan> {
+        self.edits.iter().find_map(|edit| if let Edit::Borrow(loan) = edit { Some(&**loan) } else { None })
     }
 }
 

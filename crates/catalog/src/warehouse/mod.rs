@@ -141,6 +141,10 @@ impl Catalog for Warehouse {
         self.create(format.as_ref(), location, definition, intent).await
     }
 
+    fn records_only_folders(&self) -> bool {
+        true
+    }
+
     async fn register(&self, name: &TableName, table: &dyn Table) -> Result<()> {
         let registry = self.log.read().await?;
         let name = self.spell(&registry, name).await?;

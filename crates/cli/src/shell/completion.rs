@@ -11,7 +11,7 @@ use crate::output::escape_controls;
 use crate::query::{self, quote_name};
 
 const BEFORE_TABLES: &str = "FROM JOIN INTO UPDATE TABLE USING DESCRIBE DESC HISTORY DETAIL OPTIMIZE VACUUM RESTORE TRUNCATE OVERWRITE COPY VIEW \
-     PARTITIONS \\d \\log \\tree";
+     CLONE PARTITIONS \\d \\log \\tree";
 const BEFORE_NAMESPACES: &str = "USE NAMESPACE \\dt";
 const FORMATS: &str = "iceberg delta hudi";
 const METADATA_TABLES: &str = "history snapshots files partitions storage";

@@ -1,6 +1,6 @@
 //! Describes a commit in the words that Spark uses for it.
 
-use anylake_table::{Change, Edit, FieldChange, Intent, Operation, RowCounts, Schema};
+use anylake_table::{Change, Edit, FieldChange, Intent, Operation, Purpose, RowCounts, Schema};
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
@@ -50,6 +50,16 @@ impl Summary<'_> {
         let cluster_by = json!(model.clustering.iter().map(|id| model.schema.name_of(*id)).collect_vec()).to_string();
         let predicate = json!(self.intent.condition.as_slice()).to_string();
         let (name, parameters) = match &self.intent.operation {
+            Operation::Create { .. } if let Some(loan) = self.intent.loan() => {
+                let lender = loan.source.metadata();
+                match loan.purpose {
+                    Purpose::Convert => (
+                        "CONVERT",
+                        json!({"numFiles": self.files.adds.len().to_string(), "partitionedBy": partition_by}),
+                    ),
+                    _ => ("CLONE", json!({"source": loan.lender, "sourceVersion": lender.version})),
+                }
+            }
             Operation::Create { as_select } => {
                 let verb = if self.base.is_some() { "CREATE OR REPLACE" } else { "CREATE" };
                 let parameters = json!({
@@ -117,8 +127,9 @@ impl Summary<'_> {
         let with_vector =
             |files: &[FileAction<'_>]| files.iter().filter(|file| file.deletion_vector.is_some()).count() as u64;
         let RowCounts { inserted, updated, deleted, copied } = change.rows;
-        let (added, added_bytes) = (change.added.len() as u64, change.added.iter().map(|file| file.size).sum());
-        let added_rows = change.added.iter().map(|file| file.rows).sum();
+        let new = || change.added.iter().chain(change.borrowed.iter().map(|borrowed| &borrowed.file));
+        let (added, added_bytes) = (new().count() as u64, new().map(|file| file.size).sum());
+        let added_rows = new().map(|file| file.rows).sum();
         let (removed, removed_bytes) = (change.removed.len() as u64, change.removed.iter().map(|file| file.size).sum());
         let (vectors_added, vectors_removed) = (with_vector(&files.adds), with_vector(&files.removes));
         let time = ("executionTimeMs", self.elapsed_millis.max(0) as u64);

@@ -37,7 +37,7 @@ pub struct Draft<'a> {
     pub(super) partitioning: Vec<FieldId>,
     pub(super) clustering: Vec<FieldId>,
     /// Features and versions that are asked for outright.
-    features: BTreeSet<String>,
+    pub(super) features: BTreeSet<String>,
     least_versions: (i32, i32),
 }
 
@@ -82,6 +82,10 @@ impl<'a> Draft<'a> {
             Edit::Clustering(columns) => self.cluster_by(columns),
             Edit::AddCheck(check) => self.add_check(check),
             Edit::DropCheck(name) => self.drop_check(name),
+            Edit::Borrow(loan) => {
+                self.borrow(loan);
+                Ok(())
+            }
             Edit::Restore { to, .. } => self.restore(restore_target(to.as_ref())?),
             Edit::Partitioning(_) => unsupported!(
                 "the partitioning of a Delta table cannot change in place; rewrite it with CREATE OR REPLACE TABLE \
@@ -96,6 +100,9 @@ impl<'a> Draft<'a> {
 
     /// Starts afresh. The table keeps its id, its protocol, and the properties on which its history depends.
     pub fn define(&mut self, table: &TableDefinition) -> Result<()> {
+        if let Some(loan) = &table.loan {
+            return self.define_borrower(table, loan);
+        }
         self.action.configuration.retain(|key, _| properties::is_managed(key) || key == IN_COMMIT_TIMESTAMPS);
         self.action.description.clone_from(&table.comment);
         (self.columns, self.partitioning, self.clustering) = Default::default();

@@ -12,7 +12,7 @@ use crate::sql::{by_path, literal, mentions, quote};
 use crate::stats;
 
 /// What Spark refuses in the name of a Parquet column.
-const UNSTORABLE: [char; 10] = [' ', ',', ';', '{', '}', '(', ')', '\n', '\t', '='];
+pub(super) const UNSTORABLE: [char; 10] = [' ', ',', ';', '{', '}', '(', ')', '\n', '\t', '='];
 
 impl Draft<'_> {
     /// Replaces the schema. Fields are matched by id.

@@ -1,9 +1,9 @@
 //! Turns a change into `add`, `remove` and `cdc` actions.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anylake_storage::Location;
-use anylake_table::{Change, Error, Result, RowDeletes, WrittenFile, invalid};
+use anylake_table::{BorrowedFile, Change, Error, Result, RowDeletes, WrittenFile, invalid};
 use itertools::Itertools;
 
 use crate::definition::Definition;
@@ -101,12 +101,44 @@ impl FileActionWriter<'_> {
             let gone = || Error::Conflict(format!("{} is no longer in the table", file.location));
             let add = live.remove(&file.location).ok_or_else(gone)?;
             actions.removes.push(add.removal(self.now, self.data_change));
-            if let Some(vector) = vectors.by_data_file.get(&file.location) {
+            // When a clone is replaced, a removed file may come again. Its vector is then not for this entry.
+            if let Some(vector) = vectors.by_data_file.get(&file.location).filter(|_| change.borrowed.is_empty()) {
                 let stats = stats::amend(add.stats.as_deref(), row_count(self.log, &add).await?, true);
                 let (stats, deletion_vector) = (Some(stats.into()), Some(vector.clone().into()));
                 actions.adds.push(FileAction { stats, deletion_vector, data_change: self.data_change, ..add });
             }
         }
+        Ok(())
+    }
+
+    /// Adds the borrowed files, each with a vector of this table's for the lender's deletes.
+    pub fn borrowed_files(&self, change: &Change, vectors: &Vectors, actions: &mut FileActions) -> Result<()> {
+        if change.borrowed.is_empty() {
+            return Ok(());
+        }
+        let writer = StatsWriter::new(self.definition)?;
+        let removed =
+            actions.removes.drain(..).map(|remove| Ok::<_, Error>((self.log.root.join_uri(&remove.path)?, remove)));
+        let mut removed: BTreeMap<Location, _> = removed.try_collect()?;
+        for BorrowedFile { file, .. } in &change.borrowed {
+            let vector = vectors.by_data_file.get(&file.location);
+            let mut add = FileAction {
+                stats: Some(stats::amend(Some(&writer.write(file)), file.rows, vector.is_some()).into()),
+                deletion_vector: vector.map(|vector| vector.clone().into()),
+                modification_time: Some(self.now),
+                data_change: true,
+                ..self.describe(file)?
+            };
+            // A commit has at most one action for a path and a vector, and an `add` replaces an earlier one.
+            if let Some(remove) =
+                removed.get(&file.location).filter(|old| vector.is_none() && old.deletion_vector.is_none())
+            {
+                add.path.clone_from(&remove.path);
+                removed.remove(&file.location);
+            }
+            actions.adds.push(add);
+        }
+        actions.removes.extend(removed.into_values());
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! Changing a table. `transaction` leads: `draft` applies the edits, `rules` and `layout` instruct the engine, and
 //! `file_actions` and `commit_info` make the commit's lines.
 
+mod borrow;
 mod checkpoint;
 mod checkpoint_schema;
 mod commit_info;

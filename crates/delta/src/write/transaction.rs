@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anylake_storage::Published;
 use anylake_table::{
-    Change, Edit, Error, FileRequest, Intent, Layout, Metadata, Operation, Outcome, Result, Snapshot, TableDefinition,
-    Transaction, WriteRules,
+    BorrowedFile, Change, Edit, Error, FileRequest, Intent, Layout, Metadata, Operation, Outcome, Result, Snapshot,
+    TableDefinition, Transaction, WriteRules,
 };
 use async_trait::async_trait;
 use futures::TryStreamExt;
@@ -15,7 +15,7 @@ use super::commit_info::Summary;
 use super::draft::{Draft, restore_target};
 use super::file_actions::{FileActionWriter, FileActions, Vectors};
 use super::layout::DeltaLayout;
-use super::{Attempt, check_writable, row_ids, rules};
+use super::{Attempt, borrow, check_writable, row_ids, rules};
 use crate::cleanup;
 use crate::definition::{CLUSTERING_DOMAIN, Definition};
 use crate::log::{Action, Domain, Log, MetadataAction};
@@ -57,6 +57,7 @@ impl DeltaTransaction {
     }
 
     fn new(log: Log, base: Option<DeltaSnapshot>, definition: Arc<Definition>, intent: Intent) -> Result<Self> {
+        intent.loan().map_or(Ok(()), |loan| borrow::check(&definition, loan))?;
         let (rules, started) = (rules::of(&definition)?, log.environment.now());
         Ok(Self { log, intent, base, definition, rules, vectors: Vectors::default(), started })
     }
@@ -105,6 +106,7 @@ impl DeltaTransaction {
             }
             writer.touched_files(base, change, &self.vectors, &mut actions).await?;
         }
+        writer.borrowed_files(change, &self.vectors, &mut actions)?;
         Ok(actions)
     }
 
@@ -186,6 +188,9 @@ impl Transaction for DeltaTransaction {
             return Ok(Outcome::Committed(Some(base.state.version)));
         }
         self.vectors.store(&self.log, &change.deletes).await?;
+        self.vectors
+            .store(&self.log, &Vec::from_iter(change.borrowed.iter().filter_map(BorrowedFile::deletes)))
+            .await?;
         match self.publish(change).await? {
             (Published::Ours, attempt) => Ok(Outcome::Committed(Some(attempt.version))),
             (Published::Unknown(cause), _) => Ok(Outcome::Unknown(cause.to_string())),

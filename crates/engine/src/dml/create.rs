@@ -7,13 +7,14 @@ use anylake_sql::{ColumnDefinition, CreateMode, CreateTable, Name, TableContent}
 use anylake_storage::Location;
 use anylake_table::{
     At, Change, Check, Edit, Error as TableError, Field, Format, Intent, Operation, PartitionTerm, Schema, Table,
-    TableDefinition, Transaction, invalid, unsupported,
+    TableDefinition, Transaction, invalid,
 };
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use itertools::Itertools;
 
 use super::attempt::{Attempt, Joins, Subject, run};
 use super::change::remove_everything;
+use super::clone::shallow_clone;
 use super::columns::fields_of;
 use super::insert::{as_table_rows, with_unique_names};
 use super::upsert::latest_by_key;
@@ -48,6 +49,9 @@ async fn try_create(session: &Session, create: &CreateTable, joins: Joins) -> Re
     };
     if existing.is_none() && create.columns.is_empty() && create.content.is_none() {
         return register(session, create, &address).await;
+    }
+    if let Some(TableContent::ShallowClone(source, as_of)) = &create.content {
+        return Box::pin(shallow_clone(session, create, address, existing, (source, as_of.as_ref()))).await;
     }
 
     let mut attempt = Attempt::new(session, joins)?;
@@ -115,7 +119,7 @@ async fn register(session: &Session, create: &CreateTable, address: &Address) ->
     Ok(rows::none())
 }
 
-async fn begin_new(
+pub(super) async fn begin_new(
     session: &Session,
     create: &CreateTable,
     address: Address,
@@ -140,7 +144,15 @@ async fn begin_new(
     }
 }
 
-fn check_same_place(create: &CreateTable, table: &dyn Table) -> Result<()> {
+pub(super) fn name_at(address: &Address) -> TableName {
+    match address {
+        Address::Catalog(_, name) => name.clone(),
+        Address::Path(_, location) => TableName::new("default", location.name()),
+        Address::Files { path, .. } => TableName::new("default", path),
+    }
+}
+
+pub(super) fn check_same_place(create: &CreateTable, table: &dyn Table) -> Result<()> {
     let location = create.location.as_deref().map(Location::parse).transpose()?;
     if create.format.as_ref().is_some_and(|format| format != table.format())
         || location.is_some_and(|at| at != *table.location())
@@ -173,10 +185,7 @@ impl Attempt<'_> {
         match &create.content {
             Some(TableContent::Query(source)) => query = Some(self.binder.plan_query(source).await?),
             Some(TableContent::Like(other)) => like = Some(self.subject(other, None).await?.base),
-            Some(TableContent::ShallowClone(..)) => {
-                unsupported!("SHALLOW CLONE is not supported; copy the rows with CREATE TABLE .. AS SELECT")
-            }
-            None => {}
+            Some(TableContent::ShallowClone(..)) | None => {}
         }
         match (&query, &like) {
             (Some(query), _) if fields.is_empty() => fields = fields_of(query.schema())?,
@@ -205,11 +214,7 @@ impl Attempt<'_> {
             .iter()
             .zip(&schema.fields)
             .filter_map(|(column, field)| Some((field.id, column.generated.clone()?)));
-        let TableName { namespace, name } = match address {
-            Address::Catalog(_, name) => name.clone(),
-            Address::Path(_, location) => TableName::new("default", location.name()),
-            Address::Files { path, .. } => TableName::new("default", path),
-        };
+        let TableName { namespace, name } = name_at(address);
         let definition = TableDefinition {
             namespace,
             name,
@@ -222,6 +227,7 @@ impl Attempt<'_> {
                 .try_collect()?,
             properties: create.properties.clone(),
             comment: create.comment.clone(),
+            loan: None,
             schema,
         };
         Ok((definition, query))

@@ -7,6 +7,7 @@
 mod attempt;
 mod change;
 mod clauses;
+mod clone;
 mod columns;
 mod create;
 mod insert;

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anylake_catalog::Formats;
 use anylake_storage::Location;
-use anylake_table::{Environment, invalid};
+use anylake_table::{Environment, Field, Snapshot, invalid};
 use datafusion::catalog::{Session, TableProvider};
 
 pub(crate) use self::copy::copy;
@@ -39,15 +39,10 @@ pub(crate) async fn open(
     // Such files may be written again under the same name, so their footers are cached for this statement only.
     let environment = Environment::new(context.environment.storage.clone());
     let found = listing::find(&environment.storage, path).await?;
-    if found.base == *path
-        && let Some(table) = Formats::new(context.formats.clone()).detect(&environment, path).await?
-    {
-        let format = table.format();
-        invalid!("{path} is a table, whose files also hold rows that are gone; read it as {format}.`{path}`");
-    }
+    check_no_table(&Formats::new(context.formats.clone()), &environment, path, &found).await?;
     Ok(match kind.map_or_else(|| kind_by_name(&found), Ok)? {
         FileKind::Parquet => {
-            let snapshot = Arc::new(ParquetFiles::open(&environment, found).await?);
+            let snapshot = Arc::new(ParquetFiles::open(&environment, found, &[]).await?);
             Arc::new(TableScan::new(ScanContext { environment, formats: Vec::new() }, snapshot, options))
         }
         kind => {
@@ -55,6 +50,28 @@ pub(crate) async fn open(
             Arc::new(TextFiles::open(&environment.storage, kind, &found, given, options, threads).await?)
         }
     })
+}
+
+/// Opens Parquet files as a snapshot. A column of `name=value` folders has the type of its namesake in `declared`.
+pub(crate) async fn open_parquet(
+    session: &crate::Session,
+    path: &Location,
+    declared: &[Field],
+) -> Result<Arc<dyn Snapshot>> {
+    let environment = Environment::new(session.environment().storage.clone());
+    let found = listing::find(&environment.storage, path).await?;
+    check_no_table(session.formats(), &environment, path, &found).await?;
+    Ok(Arc::new(ParquetFiles::open(&environment, found, declared).await?))
+}
+
+async fn check_no_table(formats: &Formats, environment: &Environment, path: &Location, found: &Files) -> Result<()> {
+    if found.base == *path
+        && let Some(table) = formats.detect(environment, path).await?
+    {
+        let format = table.format();
+        invalid!("{path} is a table, whose files also hold rows that are gone; read it as {format}.`{path}`");
+    }
+    Ok(())
 }
 
 fn kind_by_name(Files { files, .. }: &Files) -> Result<FileKind> {

@@ -27,10 +27,10 @@ pub(super) struct ParquetFiles {
 }
 
 impl ParquetFiles {
-    /// Reads every footer, to find all the columns.
-    pub async fn open(environment: &Environment, found: Files) -> Result<Self> {
+    /// Reads every footer, to find all the columns. One of folders has the type of its namesake in `declared`, if any.
+    pub async fn open(environment: &Environment, found: Files, declared: &[Field]) -> Result<Self> {
         let (mut fields, rows) = read_footers(environment, &found.files).await?;
-        let folders = add_folder_columns(&mut fields, &found)?;
+        let folders = add_folder_columns(&mut fields, &found, declared)?;
         let mut last_field_id = FieldId(0);
         Field::number(&mut fields, &mut last_field_id);
 
@@ -134,11 +134,18 @@ fn keep_nanoseconds(ty: &mut Type, stored: &DataType) {
 
 /// Gives the position of each partition column, with its value for each file. One that the files hold too keeps the
 /// place and the type that it has there.
-fn add_folder_columns(fields: &mut Vec<Field>, found: &Files) -> Result<Vec<(usize, Vec<Option<Value>>)>> {
+fn add_folder_columns(
+    fields: &mut Vec<Field>,
+    found: &Files,
+    declared: &[Field],
+) -> Result<Vec<(usize, Vec<Option<Value>>)>> {
     let add = |column: hive::FolderColumn| match Field::position(fields, &column.name) {
         Some(position) => Ok((position, column.values(&fields[position].ty)?)),
         None => {
-            let (field, values) = column.infer()?;
+            let (field, values) = match Field::position(declared, &column.name).map(|index| &declared[index]) {
+                Some(Field { name, ty, .. }) => (Field::new(name, ty.clone()), column.values(ty)?),
+                None => column.infer()?,
+            };
             fields.push(field);
             Ok((fields.len() - 1, values))
         }

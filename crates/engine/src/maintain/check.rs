@@ -35,6 +35,7 @@ pub(crate) async fn check_table(session: &Session, name: &Name) -> Result<Rows> 
     let findings = match listed.await {
         Ok((files, snapshot)) => {
             let mut findings = damage(session, name, &files, &snapshot.metadata().schema.fields).await?;
+            findings.extend(borrowed(name, &files, table.table.as_ref(), snapshot.as_ref()));
             findings.extend(untidiness(name, files, snapshot.as_ref()));
             findings.extend(leftovers(session, name, table.table.as_ref()).await);
             findings
@@ -85,6 +86,22 @@ async fn damage(session: &Session, name: &Name, files: &[DataFile], fields: &[Fi
     };
     let problems = Tasks::run(files.iter().map(inspect).collect(), task.session_config().target_partitions()).await?;
     Ok(problems.into_iter().flatten().unique().map(|problem| broken(name, problem)).collect())
+}
+
+/// The live files that are outside the table's folders, where somebody else may delete them.
+fn borrowed(name: &Name, files: &[DataFile], table: &dyn Table, snapshot: &dyn Snapshot) -> Option<Finding> {
+    let folders = snapshot.data_folder().into_iter().chain([table.location().clone()]);
+    let folders = folders.map(|folder| folder.without_account()).collect_vec();
+    let is_own =
+        |file: &DataFile| folders.iter().any(|folder| file.location.without_account().relative_to(folder).is_some());
+    let borrowed = files.iter().filter(|file| !is_own(file)).collect_vec();
+    let problem = format!(
+        "{} of the {} data files are borrowed, such as {}, and cleaning or dropping their owner can break this table",
+        borrowed.len(),
+        files.len(),
+        borrowed.first()?.location
+    );
+    Some(warning(problem, format!("OPTIMIZE {name} FULL")))
 }
 
 fn untidiness(name: &Name, files: Vec<DataFile>, snapshot: &dyn Snapshot) -> Vec<Finding> {

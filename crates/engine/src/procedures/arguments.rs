@@ -10,7 +10,7 @@ use arrow::util::display::array_value_to_string;
 use datafusion::common::ScalarValue;
 use itertools::Itertools;
 
-use crate::bind::{Binder, NamedTable, millis_of, name_in_text};
+use crate::bind::{Binder, NamedTable, Resolver, millis_of, name_in_text};
 use crate::{Result, Session};
 
 pub(super) struct Arguments<'a> {
@@ -57,9 +57,15 @@ impl<'a> Arguments<'a> {
         self.find(name).await
     }
 
-    /// Looks a table up. In `CALL namespace.system.procedure`, a bare name is in that namespace, and in
+    /// Looks a table up.
+    pub async fn find(&self, name: Name) -> Result<NamedTable> {
+        let (resolver, name) = self.in_scope(name).await?;
+        resolver.table(&name).await.map_err(crate::Error::unplaced)
+    }
+
+    /// A name, and what to resolve it with. In `CALL namespace.system.procedure`, a bare name is in that namespace, and in
     /// `CALL catalog.system.procedure`, a name without a catalog is in that catalog.
-    pub async fn find(&self, mut name: Name) -> Result<NamedTable> {
+    pub async fn in_scope(&self, mut name: Name) -> Result<(Resolver<'a>, Name)> {
         let mut resolver = self.session.resolver();
         if let Some(scope) = &self.call.scope
             && !(scope.0.len() == 1 && self.session.current_namespace().catalog_name == scope.last().to_lowercase())
@@ -71,7 +77,7 @@ impl<'a> Arguments<'a> {
                 resolver = resolver.starting_at(home);
             }
         }
-        resolver.table(&name).await.map_err(crate::Error::unplaced)
+        Ok((resolver, name))
     }
 
     pub fn required<T>(&self, name: &str, value: Option<T>) -> Result<T> {
@@ -109,9 +115,13 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    /// `map('k', 'v')`, or Hudi's `'k=v,k=v'`.
     pub fn options(&mut self) -> Result<Options> {
-        let pairs = match self.values.remove("options") {
+        self.map("options").map(Options)
+    }
+
+    /// `map('k', 'v')`, or Hudi's `'k=v,k=v'`.
+    pub fn map(&mut self, name: &str) -> Result<Properties> {
+        let pairs = match self.values.remove(name) {
             None => Some(Properties::new()),
             Some(ScalarValue::Map(map)) => Some(texts(map.keys())?.into_iter().zip(texts(map.values())?).collect()),
             Some(text) => {
@@ -121,8 +131,8 @@ impl<'a> Arguments<'a> {
             }
         };
         match pairs {
-            Some(pairs) => Ok(Options(pairs)),
-            None => invalid!("'options' takes a map, such as map('key', 'value')"),
+            Some(pairs) => Ok(pairs),
+            None => invalid!("'{name}' takes a map, such as map('key', 'value')"),
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A procedure of one format works on the others too, wherever it has a meaning there.
 
+mod adopting;
 mod arguments;
 mod cleaning;
 mod rewriting;
@@ -55,6 +56,8 @@ const PROCEDURES: &[Procedure] = &procedures![
         "table skip_locking schedule_in_line clean_policy retain_commits hours_retained file_versions_retained \
          trigger_strategy trigger_max_commits options"
     ),
+    adopting::add_files("table source_table partition_filter check_duplicate_files parallelism"),
+    adopting::register_table("table metadata_file"),
     timeline::create_savepoint("table commit_time user comments path"),
     timeline::show_savepoints("table path"),
     timeline::delete_savepoint("table instant_time path"),

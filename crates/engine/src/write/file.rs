@@ -177,15 +177,13 @@ impl FileWriter {
         for (id, column) in &mut stats.0 {
             column.nans = self.nans.iter().find_map(|(float, count)| (float == id).then_some(*count));
         }
-        let starts =
-            footer.metadata.row_groups().iter().filter_map(|group| Some(group.columns().first()?.byte_range().0));
         Ok(WrittenFile {
             location: self.shape.location().clone(),
             size: footer.size,
             rows: footer.rows(),
             partition: std::mem::take(&mut self.partition),
             stats,
-            split_offsets: starts.collect(),
+            split_offsets: footer.split_offsets(),
             succeeds: None,
         })
     }

@@ -67,6 +67,7 @@ impl Edited {
                     unsupported!("a Hudi table keeps no sort order or clustering columns; use OPTIMIZE ... ZORDER BY")
                 }
                 Edit::AddCheck(_) | Edit::DropCheck(_) => unsupported!("Hudi tables have no CHECK constraints"),
+                Edit::Borrow(_) => unsupported!("Hudi tables cannot borrow files"),
             }
         }
         options::check_together(&edited.definition.config)?;

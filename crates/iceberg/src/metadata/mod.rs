@@ -16,6 +16,7 @@ use flate2::bufread::MultiGzDecoder;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub(crate) use self::literal::value_from_bytes;
+pub(crate) use self::name_mapping::NAME_MAPPING;
 pub(crate) use self::partitioning::{
     PartitionFieldRecord, SortFieldRecord, SortOrderRecord, SpecRecord, is_unpartitioned,
 };

@@ -29,13 +29,15 @@ pub(crate) struct Draft<'a> {
     counts: Counts,
     /// More for the summary.
     pub notes: Summary,
+    /// New rows get no id below this.
+    pub least_row_id: i64,
 }
 
 impl<'a> Draft<'a> {
     /// A snapshot that has no files and no parent.
     pub fn empty(state: &'a State, staging: &'a Staging, id: Version, branch: &'a str) -> Self {
         let (manifests, counts, notes) = Default::default();
-        Self { state, staging, id, branch, parent: None, manifests, counts, notes }
+        Self { state, staging, id, branch, parent: None, manifests, counts, notes, least_row_id: 0 }
     }
 
     /// A snapshot that has the files of the branch's head.
@@ -100,7 +102,8 @@ impl<'a> Draft<'a> {
             next.last_sequence_number += 1;
         }
         let first_row_id = (next.format_version >= 3).then(|| next.next_row_id.unwrap_or(0));
-        next.next_row_id = self.assign(next.last_sequence_number, first_row_id).await?;
+        next.next_row_id =
+            self.assign(next.last_sequence_number, first_row_id.map(|id| id.max(self.least_row_id))).await?;
         let uuid = self.state.environment().uuid();
         let list = self.state.metadata_folder().join(&format!("snap-{}-1-{uuid}.avro", self.id));
         let mut summary = self.counts.summary(kind, self.parent.as_ref().map(|parent| parent.summary()).as_ref());

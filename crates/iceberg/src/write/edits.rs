@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anylake_table::{
-    Edit, Environment, Error, Field, FieldId, PartitionTerm, Properties, Result, Schema, Snapshot, SortField,
+    Edit, Environment, Error, Field, FieldId, PartitionTerm, Properties, Purpose, Result, Schema, Snapshot, SortField,
     TableDefinition, invalid, unsupported,
 };
 use itertools::Itertools;
 
-use super::{schema_rules, spec_evolution};
+use super::{borrow, schema_rules, spec_evolution};
 use crate::metadata::{NEWEST_FORMAT_VERSION, RefType, SchemaRecord, SortFieldRecord, SortOrderRecord, TableMetadata};
-use crate::properties::{self, CODEC, COLUMN_METRICS, COMMENT, FORMAT_VERSION, Settings};
+use crate::properties::{self, BORROWS_FILES, CODEC, COLUMN_METRICS, COMMENT, FORMAT_VERSION, GC_ENABLED, Settings};
 use crate::state::State;
 
 const DEFAULT_FORMAT_VERSION: i32 = 2;
@@ -47,6 +47,7 @@ pub(super) fn apply(state: &State, branch: &str, edits: &[Edit]) -> Result<State
             Edit::Partitioning(terms) => spec_evolution::set_partitioning(&mut metadata, terms, false)?,
             Edit::SortOrder(order) => set_sort_order(&mut metadata, order)?,
             Edit::Restore { to, rollback } => restore(state, &mut metadata, branch, to.as_ref(), *rollback)?,
+            Edit::Borrow(loan) => borrow::admit(&mut metadata, loan)?,
             Edit::Clustering(_) => refuse_clustering()?,
             Edit::AddCheck(_) | Edit::DropCheck(_) => unsupported!("Iceberg tables have no CHECK constraints"),
         }
@@ -67,20 +68,34 @@ fn define(metadata: &mut TableMetadata, definition: &TableDefinition) -> Result<
     if !definition.clustering.is_empty() {
         refuse_clustering()?;
     }
-    set_properties(metadata, &definition.properties)?;
+    let loan = definition.loan.as_deref();
+    let mut properties = loan.map(borrow::inherited_properties).unwrap_or_default();
+    properties.extend(definition.properties.clone());
+    set_properties(metadata, &properties)?;
+    if loan.is_some_and(|loan| loan.purpose == Purpose::Clone) && !properties.contains_key(GC_ENABLED) {
+        borrow::guard_lender(metadata)?;
+    }
     metadata.properties.extend(definition.comment.clone().map(|comment| (COMMENT.into(), comment)));
     let mut schema = definition.schema.clone();
     schema_rules::widen_lacking_types(&mut schema.fields);
     schema.fields.iter().try_for_each(|column| schema_rules::check_new_column(column, metadata.format_version))?;
     let old = metadata.schema_by_id(metadata.current_schema_id).map(|record| record.schema().cloned()).transpose()?;
-    renumber(&mut schema.fields, &old.unwrap_or_default().fields, &mut metadata.last_column_id);
+    match loan {
+        Some(loan) => schema = borrow::numbered(metadata, &old.unwrap_or_default(), loan)?,
+        None => renumber(&mut schema.fields, &old.unwrap_or_default().fields, &mut metadata.last_column_id),
+    }
     let ids: HashMap<_, _> =
         definition.schema.walk().zip(schema.walk()).map(|(given, new)| (given.id, new.id)).collect();
-    let renumbered =
-        |term: &PartitionTerm| PartitionTerm { source: *ids.get(&term.source).unwrap_or(&term.source), ..term.clone() };
-    set_schema(metadata, &schema, Vec::new())?;
-    spec_evolution::set_partitioning(metadata, &definition.partitioning.iter().map(renumbered).collect_vec(), true)?;
-    set_sort_order(metadata, &[])?;
+    let new_id = |id: FieldId| *ids.get(&id).unwrap_or(&id);
+    set_schema(metadata, &schema, loan.into_iter().flat_map(borrow::identifiers).map(new_id).collect())?;
+    // The table's own partitioning comes first to have the first id, and last to be the default.
+    let of_files = loan.into_iter().flat_map(|loan| &loan.partitionings);
+    for terms in [&definition.partitioning].into_iter().chain(of_files).chain([&definition.partitioning]) {
+        let terms = terms.iter().map(|term| PartitionTerm { source: new_id(term.source), ..term.clone() });
+        spec_evolution::set_partitioning(metadata, &terms.collect_vec(), true)?;
+    }
+    let order = loan.into_iter().flat_map(borrow::sort_order);
+    set_sort_order(metadata, &order.map(|term| SortField { source: new_id(term.source), ..term }).collect_vec())?;
     spec_evolution::settle_names(metadata)
 }
 
@@ -141,6 +156,9 @@ fn follow_columns(properties: &mut Properties, old: &Schema, new: &Schema) {
 }
 
 fn set_properties(metadata: &mut TableMetadata, properties: &Properties) -> Result<()> {
+    if properties.contains_key(GC_ENABLED) {
+        metadata.properties.remove(BORROWS_FILES);
+    }
     for (key, value) in properties {
         if key == FORMAT_VERSION {
             upgrade(metadata, parse_version(value)?)?;

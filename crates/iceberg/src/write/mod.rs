@@ -1,6 +1,7 @@
 //! Changing a table. A [`transaction`] applies its [`edits`], turns the engine's files into entries, and builds a
 //! [`draft`] of the next snapshot, once for each attempt to commit.
 
+mod borrow;
 mod deletes;
 mod draft;
 mod edits;

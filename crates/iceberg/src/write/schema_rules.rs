@@ -39,7 +39,7 @@ pub(super) fn check_new_column(column: &Field, format_version: i32) -> Result<()
 }
 
 /// Whether files written with the type `from` can be read as `to`.
-fn is_promotion(from: &Type, to: &Type, format_version: i32) -> bool {
+pub(super) fn is_promotion(from: &Type, to: &Type, format_version: i32) -> bool {
     match (from, to) {
         (Type::Int, Type::Long) | (Type::Float, Type::Double) => true,
         (Type::Decimal { precision: from, scale }, Type::Decimal { precision: to, scale: same }) => {

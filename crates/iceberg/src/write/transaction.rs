@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anylake_storage::{Location, Published};
 use anylake_table::{
-    At, Change, CommitKind, Delete, DeletionVector, Edit, Error, FileRequest, Intent, Layout, Metadata, Operation,
-    Outcome, Result, Snapshot, TableDefinition, Transaction, VectorSource, Version, WriteRules,
+    At, Change, CommitKind, Delete, DeletionVector, Edit, Error, FileRequest, Intent, Layout, Metadata, Native,
+    Operation, Outcome, Result, Snapshot, TableDefinition, Transaction, VectorSource, Version, WriteRules,
 };
 use async_trait::async_trait;
 use futures::TryStreamExt;
@@ -14,7 +14,7 @@ use futures::TryStreamExt;
 use super::deletes::DeleteWriter;
 use super::layout::{IcebergLayout, Placement};
 use super::metrics::Metrics;
-use super::{Draft, Staging, edits, new_snapshot_id};
+use super::{Draft, Staging, borrow, edits, new_snapshot_id};
 use crate::manifest::{ContentFile, Entry, ManifestFile, ManifestWriter};
 use crate::metadata::{MAIN, TableMetadata};
 use crate::scan::Origin;
@@ -96,6 +96,7 @@ impl IcebergTransaction {
         if let Some((entries, manifests)) = &self.additions {
             draft.add(entries, manifests);
         }
+        draft.least_row_id = self.intent.loan().map_or(0, borrow::lent_row_ids);
         draft.finish(self.kind(change)).await
     }
 
@@ -107,6 +108,8 @@ impl IcebergTransaction {
         match self.intent.operation {
             Operation::Optimize { .. } | Operation::RewriteDeletes => CommitKind::Replace,
             Operation::Overwrite { .. } if !change.added.is_empty() => CommitKind::Overwrite,
+            // Readers of appends look for no deletes in them.
+            _ if change.borrowed.iter().any(|file| !file.deleted.is_empty()) => CommitKind::Overwrite,
             Operation::Create { .. } | Operation::Append => CommitKind::Append,
             _ if change.added.is_empty() => CommitKind::Delete,
             _ if change.touched().next().is_none() => CommitKind::Append,
@@ -124,6 +127,16 @@ impl IcebergTransaction {
         let mut entries: Vec<_> = data.map(|file| Entry { sequence_number, ..added(file) }).collect();
         let deletes = DeleteWriter { state, placement: Placement::new(state)?, staging: &self.staging };
         entries.extend(deletes.write(&change.deletes).await?.into_iter().map(added));
+        let mut lent_deletes = Vec::new();
+        for borrowed in &change.borrowed {
+            let file = metrics.describe(state, borrowed.spec_id, &borrowed.file);
+            if let Some(mut deletes) = borrowed.deletes() {
+                deletes.file.native = Native::new(Origin { manifest: Arc::default(), path: file.path.clone() });
+                lent_deletes.push(deletes);
+            }
+            entries.push(added(file));
+        }
+        entries.extend(deletes.write(&lent_deletes).await?.into_iter().map(added));
         let manifests = self.staging.put_manifests(state, self.snapshot_id, entries.clone()).await?;
         Ok((entries, manifests))
     }

@@ -1,4 +1,4 @@
-//! `CREATE`, `REPLACE` and `DROP`, each after its first word.
+//! `CREATE`, `REPLACE`, `CONVERT` and `DROP`, each after its first word.
 
 use anylake_table::{Field, Properties, Transform};
 use sqlparser::dialect::{Dialect, GenericDialect, Precedence};
@@ -9,8 +9,8 @@ use super::cursor::{Cursor, Parsed, fail};
 use super::maintain::as_of;
 use super::types::data_type;
 use crate::{
-    ColumnDefinition, ColumnPath, Constraint, CreateMode, CreateNamespace, CreateTable, CreateView, DropNamespace,
-    DropTable, DropView, Statement, TableContent, Term,
+    ColumnDefinition, ColumnPath, Constraint, Convert, CreateMode, CreateNamespace, CreateTable, CreateView,
+    DropNamespace, DropTable, DropView, Statement, TableContent, Term,
 };
 
 pub const NAMESPACE: &str = "NAMESPACE|SCHEMA|DATABASE";
@@ -34,6 +34,20 @@ pub fn create(parser: &mut Parser, text: &str) -> Parsed<Statement> {
 pub fn replace(parser: &mut Parser, text: &str) -> Parsed<Statement> {
     parser.require("TABLE")?;
     table(parser, text, CreateMode::Replace)
+}
+
+pub fn convert(parser: &mut Parser) -> Parsed<Convert> {
+    parser.require("TO DELTA")?;
+    let (start, source) = (parser.here(), parser.name()?);
+    let is_convertible = |format: &str| ["parquet", "iceberg", "delta"].contains(&format.to_lowercase().as_str());
+    if !source.as_format_and_path().is_some_and(|(format, _)| is_convertible(format)) {
+        let advice = format!("for another table, use CREATE TABLE .. USING delta SHALLOW CLONE {source}");
+        return fail(start, format!("CONVERT takes parquet.`path` or iceberg.`path`; {advice}"));
+    }
+    let statistics = !parser.accept("NO STATISTICS");
+    let column = |parser: &mut Parser| Ok(Field::new(parser.identifier()?, data_type(parser)?));
+    let partitioned_by = parser.after("PARTITIONED BY", |parser| parser.list(column))?.unwrap_or_default();
+    Ok(Convert { format: "delta".into(), source, statistics, partitioned_by })
 }
 
 pub fn drop(parser: &mut Parser) -> Parsed<Statement> {

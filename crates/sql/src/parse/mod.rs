@@ -27,7 +27,7 @@ const MAX_LENGTH: usize = 64 << 20;
 /// How deep parentheses, calls and subqueries may nest. A subquery counts twice.
 const MAX_NESTING: usize = 128;
 const FIRST_WORDS: &str = "SELECT WITH VALUES INSERT UPDATE DELETE TRUNCATE MERGE COPY CREATE REPLACE DROP ALTER RESTORE \
-                           OPTIMIZE VACUUM CHECK CALL EXPLAIN SHOW DESCRIBE USE SET RESET";
+                           CONVERT OPTIMIZE VACUUM CHECK CALL EXPLAIN SHOW DESCRIBE USE SET RESET";
 
 /// Parses one statement, which may end with a semicolon.
 pub fn parse(text: &str) -> Result<Statement> {
@@ -106,6 +106,7 @@ fn statement(parser: &mut Parser, text: &str) -> Parsed<Statement> {
         "COPY" => Statement::Copy(write::copy(parser)?),
         "CREATE" => create::create(parser, text)?,
         "REPLACE" => create::replace(parser, text)?,
+        "CONVERT" => Statement::Convert(create::convert(parser)?),
         "DROP" => create::drop(parser)?,
         "ALTER" => Statement::AlterTable(alter::alter(parser, text)?),
         "RESTORE" => Statement::Restore(maintain::restore(parser)?),

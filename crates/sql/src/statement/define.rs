@@ -200,3 +200,14 @@ pub struct DropView {
     pub name: Name,
     pub if_exists: bool,
 }
+
+/// `CONVERT TO DELTA source [NO STATISTICS] [PARTITIONED BY (column type, ..)]`
+#[derive(Clone, Debug, PartialEq)]
+pub struct Convert {
+    /// The format to convert to, in lower case.
+    pub format: String,
+    /// A format and a path.
+    pub source: Name,
+    pub statistics: bool,
+    pub partitioned_by: Vec<Field>,
+}

@@ -28,6 +28,7 @@ pub enum Statement {
     Copy(CopyTo),
 
     CreateTable(Box<CreateTable>),
+    Convert(Convert),
     AlterTable(AlterTable),
     DropTable(DropTable),
     CreateNamespace(CreateNamespace),

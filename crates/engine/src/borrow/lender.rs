@@ -1,0 +1,78 @@
+//! The table, or the folder of Parquet files, whose files are borrowed.
+
+use std::sync::Arc;
+
+use anylake_sql::{AsOf, Name};
+use anylake_storage::Location;
+use anylake_table::{Borrowing, Error, Field, Format, Snapshot, invalid, unsupported};
+
+use crate::bind::{Binder, Found};
+use crate::external::{self, FileKind};
+use crate::{Result, Session};
+
+pub(crate) struct Lender {
+    /// As the statement wrote it.
+    pub name: String,
+    pub snapshot: Arc<dyn Snapshot>,
+    /// `None` for plain files.
+    pub format: Option<&'static str>,
+    /// The statement that does the job by copying the rows, up to its query.
+    copy: String,
+}
+
+impl Lender {
+    /// Loads what `name` was `found` to be. A column of `name=value` folders has the type of its namesake in `declared`.
+    pub async fn load(
+        session: &Session,
+        name: &Name,
+        found: Found,
+        as_of: Option<&AsOf>,
+        declared: &[Field],
+    ) -> Result<Self> {
+        let (snapshot, format) = match found {
+            Found::Table(table) => {
+                let mut binder = Binder::new(session)?;
+                let table = binder.travel(table, as_of).await?;
+                (binder.snapshot(&table).await?, Some(table.table.format()))
+            }
+            Found::Files { .. } if as_of.is_some() => invalid!("{name} is not a table, and has no versions"),
+            Found::Files { format: Some(FileKind::Parquet), path } => {
+                (external::open_parquet(session, &Location::parse(&path)?, declared).await?, None)
+            }
+            _ => unsupported!(
+                "only a table or parquet.`path` has files to borrow, and {name} is neither; copy its rows with \
+                 CREATE TABLE .. AS SELECT or INSERT"
+            ),
+        };
+        Ok(Self { name: name.to_string(), snapshot, format, copy: "CREATE TABLE .. AS".into() })
+    }
+
+    /// Has refusals suggest the statement that begins with `copy`.
+    pub fn or_copy_with(self, copy: String) -> Self {
+        Self { copy, ..self }
+    }
+
+    /// The ability of the borrower's format, if it has that.
+    pub fn lend_to<'a>(&self, format: &'a dyn Format) -> Result<&'a dyn Borrowing> {
+        match format.borrowing() {
+            Some(borrowing) => Ok(borrowing),
+            None => unsupported!("{} tables cannot borrow files; {}", format.name(), self.advice_to_copy()),
+        }
+    }
+
+    pub(super) fn advice_to_copy(&self) -> String {
+        format!("copy the rows with {} SELECT * FROM {}", self.copy, self.name)
+    }
+
+    pub(super) fn advice_to_rewrite(&self) -> String {
+        match self.format {
+            Some(_) => format!("first run OPTIMIZE {} FULL, or {}", self.name, self.advice_to_copy()),
+            None => self.advice_to_copy(),
+        }
+    }
+
+    /// Refuses a file that the lender could write again.
+    pub(super) fn misfit(&self, file: &Location, reason: &str) -> crate::Error {
+        Error::Unsupported(format!("cannot borrow {file}: {reason}; {}", self.advice_to_rewrite())).into()
+    }
+}

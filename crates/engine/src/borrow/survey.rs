@@ -1,0 +1,107 @@
+//! What the lender's metadata and the footers say about each file.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anylake_table::{
+    DataFile, Delete, FieldId, FileFormat, FileRequest, Predicate, Schema, Supplied, UTC, Value, WrittenFile,
+    unsupported,
+};
+use arrow::datatypes::Fields;
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use parquet::basic::Type as PhysicalType;
+use roaring::RoaringTreemap;
+
+use super::Lender;
+use crate::scan::FileReader;
+use crate::{Result, Session};
+
+const CONCURRENT_FOOTERS: usize = 32;
+
+/// A file that has live rows.
+pub(super) struct Surveyed {
+    pub entry: DataFile,
+    /// From the footer alone, and without a partition.
+    pub facts: WrittenFile,
+    /// Files with the same columns share these.
+    pub stored: Fields,
+    pub has_int96: bool,
+    pub deleted: RoaringTreemap,
+}
+
+impl Surveyed {
+    /// The value that the lender's metadata gives a field in every row.
+    pub fn constant(&self, field: FieldId) -> Option<Option<&Value>> {
+        self.entry.supplied.iter().find_map(|(id, supplied)| match supplied {
+            Supplied::Constant(value) if *id == field => Some(value.as_ref()),
+            _ => None,
+        })
+    }
+}
+
+/// The files that may match, with statistics for `schema`. They are all held, since one commit lists them all.
+pub(super) async fn survey(
+    session: &Session,
+    lender: &Lender,
+    schema: &Schema,
+    predicate: Predicate,
+) -> Result<Vec<Surveyed>> {
+    let entries = lender.snapshot.collect_files(FileRequest { predicate, stats: Vec::new() }).await?;
+    entries.iter().try_for_each(|entry| check_self_contained(lender, entry))?;
+    let reader = Arc::new(FileReader::new(session.scan_context(), UTC, &session.state()?.task_ctx()));
+    let fields = schema.walk().filter(|field| !field.ty.is_nested()).map(|field| field.id).collect_vec();
+    let reads = stream::iter(entries).map(|entry| read(session, &reader, schema, &fields, entry));
+    let mut reads = reads.buffered(CONCURRENT_FOOTERS);
+    let (mut files, mut known) = (Vec::new(), HashSet::<Fields>::new());
+    while let Some(mut file) = reads.try_next().await? {
+        file.stored = known.get(&file.stored).unwrap_or(&file.stored).clone();
+        known.insert(file.stored.clone());
+        files.extend((file.deleted.len() < file.facts.rows).then_some(file));
+    }
+    Ok(files)
+}
+
+/// Refuses a file whose live rows are not those of a Parquet file, less some positions.
+fn check_self_contained(lender: &Lender, entry: &DataFile) -> Result<()> {
+    let (file, name) = (&entry.location, &lender.name);
+    if entry.logs.is_some() {
+        unsupported!(
+            "cannot borrow {file}: its rows have changes in unmerged logs; first run CALL run_compaction(op => 'run', \
+             table => '{}'), or {}",
+            name.replace('\'', "\\'"),
+            lender.advice_to_copy()
+        );
+    }
+    if entry.format != FileFormat::Parquet {
+        return Err(lender.misfit(file, "it is not a Parquet file"));
+    }
+    if entry.deletes.iter().any(|delete| matches!(delete, Delete::Equality { .. })) {
+        return Err(lender.misfit(file, "equality deletes apply to it"));
+    }
+    Ok(())
+}
+
+async fn read(
+    session: &Session,
+    reader: &Arc<FileReader>,
+    schema: &Schema,
+    fields: &[FieldId],
+    entry: DataFile,
+) -> Result<Surveyed> {
+    let footer = session.environment().footers.read(&entry.location).await?;
+    let mut deleted = reader.deleted_positions(&entry).await?;
+    deleted.remove_range(footer.rows()..);
+    let facts = WrittenFile {
+        location: entry.location.clone(),
+        size: footer.size,
+        rows: footer.rows(),
+        partition: Vec::new(),
+        stats: footer.stats(schema, &entry.columns, fields),
+        split_offsets: footer.split_offsets(),
+        succeeds: None,
+    };
+    let columns = footer.metadata.file_metadata().schema_descr().columns();
+    let has_int96 = columns.iter().any(|column| column.physical_type() == PhysicalType::INT96);
+    Ok(Surveyed { entry, facts, stored: footer.schema.fields().clone(), has_int96, deleted })
+}
