@@ -1,6 +1,10 @@
-"""A table's life on each format: load, append, query both versions, restore and optimise."""
+"""A table's life on each format: load, append, query both versions, restore, optimise, commit often and clone."""
 
-from harness import CHECKSUM, Bench, Lake, peer, print_table
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+from harness import CHECKSUM, Bench, Lake, Measured, Rows, peer, print_table
 from reads import WRITERS, tpch_warehouse
 
 APPENDED = "l_orderkey % 10 = 1"
@@ -30,7 +34,7 @@ def lifecycle(bench: Bench) -> None:
     print_table(["Seconds", *bench.formats], [[step, *(life[step] for life in lives)] for step in lives[0]])
 
 
-def by_path(bench: Bench, form: str, expected: list[list[str]]) -> str:
+def by_path(bench: Bench, form: str, expected: Rows) -> str:
     if form not in WRITERS:
         return ""
     table = tpch_warehouse(bench, form, WRITERS[form]).warehouse / "default" / "lineitem"
@@ -50,3 +54,29 @@ def commits(bench: Bench) -> None:
             lake.run("SELECT sum(id) FROM t").check([["2010"]])
             rows.append([form, *(f"{seconds * 1000:.0f}" for seconds in times)])
     print_table(["Mean milliseconds", "Commits 11 to 30", "Commits 1,991 to 2,010"], rows)
+
+
+def clones(bench: Bench) -> None:
+    """Cloning a table of seven files into each format, with a thousandth of `lineitem` in them and with all of it."""
+    source, rows = bench.lineitem(), []
+    for form, target in product(bench.formats, WRITERS):
+        times = []
+        for kept in ("l_orderkey % 1000 = 1", "true"):
+            lake = Lake(bench.made(f"lender-{form}-{len(times)}", partial(make_lender, source, form, kept)))
+            expected = peer("duckdb", f"SELECT {CHECKSUM} FROM '{source}' WHERE {kept}").rows
+            times.append(bench.median(partial(clone, bench, lake, form, target, expected)).seconds)
+        rows.append([f"{form} to {target}", *(f"{seconds * 1000:.0f}" for seconds in times)])
+    print_table(["Milliseconds", "A thousandth", "All"], rows)
+
+
+def make_lender(source: Path, form: str, kept: str, warehouse: Path) -> None:
+    table = f"t USING {form} PARTITIONED BY (l_linenumber)"
+    Lake(warehouse, ("--threads", "1")).run(f"CREATE TABLE {table} AS SELECT * FROM '{source}' WHERE {kept}")
+
+
+def clone(bench: Bench, lender: Lake, form: str, target: str, expected: Rows) -> Measured:
+    with bench.scratch() as warehouse:
+        lake = Lake(warehouse)
+        measured = lake.run(f"CREATE TABLE c USING {target} SHALLOW CLONE {form}.`{lender.warehouse}/default/t`")
+        lake.run(f"SELECT {CHECKSUM} FROM c").check(expected)
+    return measured

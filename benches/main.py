@@ -6,7 +6,7 @@ from pathlib import Path
 import reads
 import writes
 from harness import FORMATS, Bench, print_comparison_header
-from lifecycle import commits, lifecycle
+from lifecycle import clones, commits, lifecycle
 from memory import memory
 from spread import cluster
 
@@ -21,7 +21,7 @@ BESIDE_PEERS = [
     writes.upsert,
     reads.start,
 ]
-ALONE = [lifecycle, commits, memory, cluster]
+ALONE = [lifecycle, commits, clones, memory, cluster]
 ON_REQUEST = [reads.planning, cluster]
 
 

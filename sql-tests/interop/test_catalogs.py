@@ -226,6 +226,17 @@ def test_javas_jdbc_catalog_shares_its_database(settings, variables, tmp_path):
         assert lake.value(f"SELECT sum(id) FROM ({both})") == 33
 
 
+def test_a_rest_server_cannot_put_a_new_table_in_the_folder_of_a_renamed_one(lake, settings):
+    lake.run("CREATE TABLE rest.ns.t AS SELECT 1 AS id; ALTER TABLE rest.ns.t RENAME TO old")
+    vacuum = "SET anylake.retention_check = false; VACUUM rest.ns.{} RETAIN 0 HOURS"
+    lake.run(f"CREATE TABLE rest.ns.t AS SELECT 2 AS id; {vacuum.format('t')}; DROP TABLE rest.ns.t")
+    # Other clients do put it there.
+    intruder = load_catalog("rest", **settings["rest"]).create_table("ns.t", pa.schema({"id": pa.int64()}))
+    intruder.append(pa.table({"id": [3]}))
+    lake.run(f"{vacuum.format('t')}; {vacuum.format('old')}")
+    assert lake.run("SELECT * FROM rest.ns.old, rest.ns.t AS new") == [(1, 3)]
+
+
 def test_a_wrong_password_is_named_and_not_shown(settings, tmp_path):
     wrong = {**settings["postgres"], "uri": settings["postgres"]["uri"].replace("postgres-test-secret", "${SECRET}")}
     with pytest.raises(Refused, match=r"catalog 'pg'.*password authentication failed.*'uri'") as refusal:
@@ -257,7 +268,7 @@ def hive_session(jvm, form, settings, tmp_path, ns):
     return run
 
 
-@pytest.mark.parametrize("mode", ["iceberg-positions", "delta-vectors"])
+@pytest.mark.parametrize("mode", ["iceberg-positions", "hudi-cow", "delta-vectors"])
 def test_spark_shares_hive_metastore(mode, lake, settings, jvm, tmp_path, ns):
     using = f"{MODES[mode].using()} PARTITIONED BY (zone)"
     lake.run(f"CREATE TABLE hive.{ns}.ours (id INT, Name STRING, zone STRING) {using}")

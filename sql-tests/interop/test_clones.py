@@ -89,7 +89,9 @@ def test_files_that_spark_wrote_are_taken_in(anylake, spark, warehouse, tmp_path
 def test_spark_loses_a_list_whose_element_has_no_id(anylake, spark, tmp_path):
     """Delta's column mapping writes such files, and this is why an Iceberg table does not borrow them."""
     ids = [{"PARQUET:field_id": str(number)} for number in (1, 2)]
-    schema = pa.schema([pa.field("id", pa.int32(), metadata=ids[0]), pa.field("l", pa.list_(pa.int32()), metadata=ids[1])])
+    schema = pa.schema(
+        [pa.field("id", pa.int32(), metadata=ids[0]), pa.field("l", pa.list_(pa.int32()), metadata=ids[1])]
+    )
     (raw := tmp_path / "raw").mkdir()
     pq.write_table(pa.table({"id": [1], "l": [[5]]}, schema), raw / "a.parquet")
     with pytest.raises(Refused, match="has field ids but none for"):

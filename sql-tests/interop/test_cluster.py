@@ -38,7 +38,9 @@ def on(cluster, lake):
 
 
 def merge_until_it_writes(cluster, anylake, mode):
-    anylake.run(f"CREATE TABLE t {MODES[mode].using()} PARTITIONED BY (p) AS SELECT id, 0 n, id % 8 p FROM range({ROWS})")
+    anylake.run(
+        f"CREATE TABLE t {MODES[mode].using()} PARTITIONED BY (p) AS SELECT id, 0 n, id % 8 p FROM range({ROWS})"
+    )
     cluster.add_executors(2, threads=1)
 
     def files():

@@ -7,8 +7,10 @@
 mod catalog;
 mod folder;
 mod formats;
+mod naming;
 mod warehouse;
 
 pub use catalog::{Catalog, Entry, EntryKind, TableName, View, missing, missing_namespace, taken};
 pub use formats::Formats;
+pub use naming::Naming;
 pub use warehouse::{Warehouse, find_spelling};

@@ -38,6 +38,10 @@ impl Format for Paimon {
         SCHEMA
     }
 
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
     async fn open(&self, environment: &Environment, location: &Location) -> Result<Option<Arc<dyn Table>>> {
         let main = Branch::main(environment.storage.clone(), location.clone());
         Ok(main.newest_schema_id().await?.map(|_| Arc::new(PaimonTable { main }) as _))

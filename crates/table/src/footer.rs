@@ -13,7 +13,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::statistics::Statistics;
 
-use crate::{ColumnMapping, ColumnStats, Error, FieldId, FileStats, Result, Schema, Type, UTC, Value};
+use crate::{ColumnMapping, ColumnStats, Error, FieldId, FileStats, HybridCalendar, Result, Schema, Type, UTC, Value};
 
 /// Enough of a file's end to hold most footers.
 const FIRST_READ: u64 = 64 << 10;
@@ -69,10 +69,16 @@ impl Footer {
     /// The statistics of those of `fields` that are primitive, outside lists and maps, and in this file.
     /// Parquet does not count NaNs.
     pub fn stats(&self, schema: &Schema, mapping: &ColumnMapping, fields: &[FieldId]) -> FileStats {
-        fields.iter().filter_map(|id| Some((*id, self.column_stats(schema, mapping, *id)?))).collect()
+        let calendar = HybridCalendar::of(self);
+        let stats = fields.iter().filter_map(|id| match (self.column_stats(schema, mapping, *id)?, &calendar) {
+            ((stored, stats), Some(calendar)) => Some((*id, calendar.true_stats(stored, stats))),
+            ((_, stats), None) => Some((*id, stats)),
+        });
+        stats.collect()
     }
 
-    fn column_stats(&self, schema: &Schema, mapping: &ColumnMapping, id: FieldId) -> Option<ColumnStats> {
+    /// The type in which a field is stored, and its statistics.
+    fn column_stats(&self, schema: &Schema, mapping: &ColumnMapping, id: FieldId) -> Option<(&DataType, ColumnStats)> {
         let path = schema.path(id)?;
         let (field, parents) = path.split_last()?;
         let (mut siblings, mut leaf) = (self.schema.fields(), 0);
@@ -86,7 +92,8 @@ impl Footer {
             siblings = inner;
         }
         let stored = siblings[enter(siblings, id)?].data_type();
-        (!stored.is_nested()).then(|| self.leaf_stats(leaf, same_numbers(stored, &field.ty).then_some(&field.ty)))
+        let ty = same_numbers(stored, &field.ty).then_some(&field.ty);
+        (!stored.is_nested()).then(|| (stored, self.leaf_stats(leaf, ty)))
     }
 
     /// Sums a leaf column over the row groups. It has bounds only if they can be read as `ty`.

@@ -6,6 +6,7 @@
 //! Start at [`Format`], [`Table`] and [`Snapshot`] for reading, then [`Transaction`] and [`commit`] for writing.
 
 mod abilities;
+mod calendar;
 mod change;
 mod cleanup;
 mod columns;
@@ -35,6 +36,7 @@ mod types;
 mod value;
 
 pub use abilities::{ChangeFiles, Manifests, NewRef, RefKind, RefMode, Refs, Services, change_type_field};
+pub use calendar::HybridCalendar;
 pub use change::{Change, RowCounts, RowDeletes, WrittenFile, WrittenLog};
 pub use cleanup::{Cleanup, ExpiredFile, ExpiredKind, Retention};
 pub use columns::ColumnMapping;

@@ -25,6 +25,11 @@ pub trait Format: Debug + Send + Sync {
     /// The name of the folder, inside a table's own, that holds this format's metadata.
     fn metadata_folder(&self) -> &'static str;
 
+    /// Whether it refuses every change.
+    fn is_read_only(&self) -> bool {
+        false
+    }
+
     /// Opens the table at `location`, or gives `None` if there is no table of this format there.
     /// This reads as little as it can: features are judged when a snapshot is loaded.
     async fn open(&self, environment: &Environment, location: &Location) -> Result<Option<Arc<dyn Table>>>;

@@ -1,17 +1,12 @@
 //! Creating a table in the warehouse.
 
-use std::sync::Arc;
-
 use anylake_storage::Location;
-use anylake_table::{
-    Change, Format, Intent, Layout, Metadata, Outcome, Result, TableDefinition, Transaction, WriteRules, invalid,
-};
-use async_trait::async_trait;
+use anylake_table::{Format, Intent, Result, TableDefinition, Transaction, invalid};
 
 use super::Warehouse;
-use super::registry::{Pointer, Registry, RegistryLog, Target};
-use crate::TableName;
+use super::registry::{Pointer, Registry, Target};
 use crate::folder::{self, Site, resolved};
+use crate::{Naming, TableName};
 
 impl Warehouse {
     pub(super) async fn create(
@@ -43,7 +38,9 @@ impl Warehouse {
             return Ok(inner);
         }
         let pointer = Pointer::new(&self.root, &folder, format.name(), true);
-        Ok(Box::new(Naming { inner, log: self.log.clone(), name, folder, pointer }))
+        let (log, key) = (self.log.clone(), name.clone());
+        let record = async move { log.update(|registry| registry.add(&key, Target::Table(pointer.clone()))).await };
+        Ok(Box::new(Naming::new(inner, name, folder, record)))
     }
 
     /// `home`, unless a renamed table still lives there: then `home-2`, and so on.
@@ -72,48 +69,5 @@ impl Warehouse {
             invalid!("cannot create a table in {folder}, inside the table at {table}; use a folder of its own");
         }
         Ok(())
-    }
-}
-
-/// The creation of a table that is not where its name suggests, which ends by recording the name.
-struct Naming {
-    inner: Box<dyn Transaction>,
-    log: RegistryLog,
-    name: TableName,
-    folder: Location,
-    pointer: Pointer,
-}
-
-#[async_trait]
-impl Transaction for Naming {
-    fn metadata(&self) -> &Metadata {
-        self.inner.metadata()
-    }
-
-    fn rules(&self) -> &WriteRules {
-        self.inner.rules()
-    }
-
-    fn layout(&self) -> Arc<dyn Layout> {
-        self.inner.layout()
-    }
-
-    async fn try_commit(&mut self, change: &Change) -> Result<Outcome> {
-        let outcome = self.inner.try_commit(change).await?;
-        let Self { log, name, folder, pointer, .. } = &*self;
-        if let Outcome::Committed(_) = outcome
-            && let Err(error) = log.update(|registry| registry.add(name, Target::Table(pointer.clone()))).await
-        {
-            // Not an `Err`, which would have the data files deleted from under a table that exists.
-            return Ok(Outcome::Unknown(format!(
-                "the table was created at {folder}, but naming it {name} failed ({error}); \
-                 name it with CREATE TABLE .. LOCATION '{folder}'"
-            )));
-        }
-        Ok(outcome)
-    }
-
-    async fn abort(&mut self) {
-        self.inner.abort().await;
     }
 }

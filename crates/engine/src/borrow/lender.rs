@@ -16,6 +16,8 @@ pub(crate) struct Lender {
     pub snapshot: Arc<dyn Snapshot>,
     /// `None` for plain files.
     pub format: Option<&'static str>,
+    /// Whether its files can be rewritten in place.
+    pub is_writable: bool,
     /// The statement that does the job by copying the rows, up to its query.
     copy: String,
 }
@@ -44,7 +46,8 @@ impl Lender {
                  CREATE TABLE .. AS SELECT or INSERT"
             ),
         };
-        Ok(Self { name: name.to_string(), snapshot, format, copy: "CREATE TABLE .. AS".into() })
+        let is_writable = format.and_then(|name| session.formats().find(name)).is_some_and(|it| !it.is_read_only());
+        Ok(Self { name: name.to_string(), snapshot, format, is_writable, copy: "CREATE TABLE .. AS".into() })
     }
 
     /// Has refusals suggest the statement that begins with `copy`.
@@ -65,9 +68,9 @@ impl Lender {
     }
 
     pub(super) fn advice_to_rewrite(&self) -> String {
-        match self.format {
-            Some(_) => format!("first run OPTIMIZE {} FULL, or {}", self.name, self.advice_to_copy()),
-            None => self.advice_to_copy(),
+        match self.is_writable {
+            true => format!("first run OPTIMIZE {} FULL, or {}", self.name, self.advice_to_copy()),
+            false => self.advice_to_copy(),
         }
     }
 

@@ -65,6 +65,9 @@ pub(super) async fn survey(
 /// Refuses a file whose live rows are not those of a Parquet file, less some positions.
 fn check_self_contained(lender: &Lender, entry: &DataFile) -> Result<()> {
     let (file, name) = (&entry.location, &lender.name);
+    if entry.logs.is_some() && !lender.is_writable {
+        return Err(lender.misfit(file, "its rows have yet to be merged with those of other files"));
+    }
     if entry.logs.is_some() {
         unsupported!(
             "cannot borrow {file}: its rows have changes in unmerged logs; first run CALL run_compaction(op => 'run', \

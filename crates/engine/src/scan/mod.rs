@@ -4,10 +4,10 @@
 //! [`FileReader`], which finds the table's columns in it, applies its deletes and merges its logs.
 
 mod avro;
-mod calendar;
 mod codec;
 mod deletes;
 mod filter;
+mod int96;
 mod orc;
 mod parquet;
 mod provider;
@@ -22,7 +22,6 @@ use std::sync::Arc;
 
 use anylake_table::{Environment, Field, FieldId, Format, Layout, LayoutDescription, Type, unsupported};
 
-pub(crate) use calendar::HybridCalendar;
 pub(crate) use codec::EncodedScan;
 pub(crate) use filter::to_predicate;
 pub use provider::{ScanOptions, TableScan};

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::{Arc, Once};
 
-use anylake_table::{Field, Footer, Type};
-use arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit};
+use anylake_table::{Field, Footer, HybridCalendar, Type};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::object_store::ObjectStoreUrl;
 use datafusion::datasource::physical_plan::FileSource;
-use datafusion::datasource::physical_plan::parquet::{Int96Coercer, ParquetRowSelection};
+use datafusion::datasource::physical_plan::parquet::ParquetRowSelection;
 use datafusion::datasource::physical_plan::{
     FileScanConfigBuilder, FileStreamBuilder, ParquetFileReaderFactory, ParquetSource,
 };
@@ -27,7 +27,7 @@ use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::ParquetMetaData;
 use roaring::RoaringTreemap;
 
-use super::calendar::HybridCalendar;
+use super::int96;
 use super::reader::{Batches, FileRead, FileReader, missing_file, with_columns};
 use super::translate::Translator;
 use crate::Result;
@@ -46,6 +46,9 @@ pub(super) async fn read(reader: &FileReader, read: FileRead<'_>, deleted: &Roar
     let (store, path) = environment.storage.resolve(location)?;
     let bytes_scanned = MetricBuilder::new(&reader.metrics).global_counter("bytes_scanned");
     let file = OpenFile { store: Arc::clone(&store), path, footer: Arc::clone(&footer), bytes_scanned };
+    let mut in_nanos = read.columns_with_nanos(stored.fields());
+    in_nanos.retain(|column| projection.column_indices().contains(column));
+    int96::check_range(file.clone(), &footer, in_nanos).await?;
     let source = ParquetSource::new(schema)
         .with_table_parquet_options(reader.parquet_options.clone())
         .with_parquet_file_reader_factory(Arc::new(Factory {
@@ -82,9 +85,7 @@ fn read_schema(footer: &Footer, read: &FileRead<'_>) -> SchemaRef {
         _ => Arc::clone(field),
     });
     let schema = Schema::new(fields.collect::<Vec<_>>());
-    let coerced =
-        Int96Coercer::new(footer.metadata.file_metadata().schema_descr(), &schema, &TimeUnit::Microsecond).coerce();
-    let Some(coerced) = coerced else { return Arc::new(schema) };
+    let Some(coerced) = int96::as_micros(footer, &schema) else { return Arc::new(schema) };
     let mut fields = coerced.fields().to_vec();
     for column in read.columns_with_nanos(schema.fields()) {
         fields[column] = Arc::clone(&schema.fields()[column]);

@@ -7,7 +7,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use anylake_table::{Conversion, DataFile, Field, Source, Supplied, Type, Value};
+use anylake_table::{Conversion, DataFile, Field, HybridCalendar, Source, Supplied, Type, Value};
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field as ArrowField, FieldRef, Schema, SchemaRef};
 use datafusion::common::Result as DataFusionResult;
@@ -19,7 +19,6 @@ use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use parquet::arrow::RowNumber;
 
-use super::calendar::HybridCalendar;
 use super::reader::FileRead;
 use super::statistics::scalar;
 use super::{FILE_ID, POSITION_ID};

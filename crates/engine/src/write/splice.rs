@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anylake_storage::{Location, Storage};
-use anylake_table::{DataFile, Error as TableError, FileFormat, FileRole, WrittenFile, reshape};
+use anylake_table::{DataFile, Error as TableError, FileFormat, FileRole, HybridCalendar, WrittenFile, reshape};
 use arrow::array::{ArrayRef, RecordBatch};
 use bytes::{Buf, Bytes};
 use futures::future::BoxFuture;
@@ -21,7 +21,6 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use super::{FileWriter, Writer};
 use crate::Result;
-use crate::scan::HybridCalendar;
 
 pub(crate) struct Splice {
     file: FileWriter,

@@ -3,7 +3,6 @@
 //! The record of an Iceberg table points at its metadata file, and changing that is the commit. Any other record only
 //! says where the table's folder is.
 
-mod naming;
 mod parquet;
 mod pointer;
 mod record;
@@ -11,14 +10,13 @@ mod spark_schema;
 
 use std::sync::Arc;
 
-use anylake_catalog::{EntryKind, TableName, missing, taken};
+use anylake_catalog::{EntryKind, Naming, TableName, missing, taken};
 use anylake_iceberg::Iceberg;
 use anylake_iceberg::owned::{self, MetadataFile, NewTable, Proposal};
 use anylake_storage::Location;
 use anylake_table::{At, Error, Format, Intent, Result, Table, TableDefinition, Transaction, invalid};
 use async_trait::async_trait;
 
-use self::naming::Naming;
 use self::parquet::ParquetTable;
 use self::pointer::RecordPointer;
 pub(crate) use self::record::{
@@ -205,7 +203,8 @@ impl Tables for Records {
         }
         let inner = formats.begin_create(environment, format, &folder, definition, intent).await?;
         let record = Record::of_folder(spelled, inner.metadata(), format.name());
-        Ok(Box::new(Naming { inner, records: self.clone(), name, record }))
+        let (records, key) = (self.clone(), name.clone());
+        Ok(Box::new(Naming::new(inner, name, folder, async move { records.add(&key, record).await })))
     }
 
     async fn register(&self, name: &TableName, table: &dyn Table) -> Result<()> {

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use anylake_table::{Footer, unsupported};
 use arrow::array::{Array, ArrayRef, AsArray, make_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Date32Type, Int64Type, TimeUnit};
 use parquet::basic::Type as PhysicalType;
 
-use crate::Result;
+use crate::{ColumnStats, Footer, Result, Value, unsupported};
 
 /// 15 October 1582 and 1 January 1900, in days since 1970.
 const FIRST_GREGORIAN_DAY: i64 = -141_427;
@@ -16,7 +15,7 @@ const FIRST_DAY_OF_STANDARD_ZONES: i64 = -25_567;
 
 /// Which of a file's values count days in the hybrid calendar.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct HybridCalendar {
+pub struct HybridCalendar {
     dates: bool,
     timestamps: bool,
     /// The writer's time zone, unless it was UTC or is not recorded.
@@ -54,6 +53,13 @@ impl HybridCalendar {
         }
     }
 
+    /// A column's statistics, without their bounds if rebasing may move a value past them.
+    pub(crate) fn true_stats(&self, stored: &DataType, stats: ColumnStats) -> ColumnStats {
+        let is_modern =
+            matches!(stats.lower, Some(Value::Int(least)) if least >= FIRST_GREGORIAN_DAY * per_day(stored));
+        if is_modern || !self.concerns(stored) { stats } else { ColumnStats { lower: None, upper: None, ..stats } }
+    }
+
     /// The same years, months and days, counted in the proleptic Gregorian calendar.
     pub fn rebase(&self, values: &ArrayRef) -> Result<ArrayRef> {
         Ok(match values.data_type() {
@@ -62,8 +68,8 @@ impl HybridCalendar {
                 let days = values.as_primitive::<Date32Type>();
                 Arc::new(days.unary::<_, Date32Type>(|day| day.saturating_add(days_ahead(day.into()) as i32)))
             }
-            DataType::Timestamp(unit, _) => {
-                let per_day = if *unit == TimeUnit::Millisecond { 86_400_000 } else { 86_400_000_000 };
+            stored @ DataType::Timestamp(..) => {
+                let per_day = per_day(stored);
                 let ticks = cast(values, &DataType::Int64)?.as_primitive::<Int64Type>().clone();
                 if let Some(zone) = &self.zone
                     && ticks.iter().flatten().any(|tick| tick.div_euclid(per_day) < FIRST_DAY_OF_STANDARD_ZONES)
@@ -87,6 +93,14 @@ impl HybridCalendar {
     }
 }
 
+fn per_day(stored: &DataType) -> i64 {
+    match stored {
+        DataType::Timestamp(TimeUnit::Millisecond, _) => 86_400_000,
+        DataType::Timestamp(..) => 86_400_000_000,
+        _ => 1,
+    }
+}
+
 /// By how many days the Gregorian date with the numbers of a Julian one follows it.
 fn days_ahead(day: i64) -> i64 {
     if day >= FIRST_GREGORIAN_DAY {
@@ -100,7 +114,29 @@ fn days_ahead(day: i64) -> i64 {
 
 #[cfg(test)]
 mod tests {
+    use arrow::array::{Date32Array, RecordBatch};
+    use parquet::arrow::ArrowWriter;
+    use parquet::file::metadata::KeyValue;
+
     use super::*;
+    use crate::{ColumnMapping, Field, FieldId, Schema, Type};
+
+    #[test]
+    fn a_footers_julian_bounds_are_not_believed() -> Result<()> {
+        let schema = Schema::new(vec![Field::new("day", Type::Date).with_id(FieldId(1))]);
+        for (release, day, bound) in
+            [("2.4.8", -354_280, None), ("2.4.8", 5, Some(5)), ("3.5.6", -354_280, Some(-354_280))]
+        {
+            let batch = RecordBatch::try_from_iter([("day", Arc::new(Date32Array::from(vec![day])) as ArrayRef)])?;
+            let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None)?;
+            writer.append_key_value_metadata(KeyValue::new("org.apache.spark.version".into(), release.to_string()));
+            writer.write(&batch)?;
+            let footer = Footer::new(writer.close()?, 0)?;
+            let stats = footer.stats(&schema, &ColumnMapping::by_name(&schema.fields), &[FieldId(1)]);
+            assert_eq!(stats.get(FieldId(1)).map(|stats| stats.upper.clone()), Some(bound.map(Value::Int)));
+        }
+        Ok(())
+    }
 
     #[test]
     fn julian_dates_keep_their_numbers() {

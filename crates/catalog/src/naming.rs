@@ -2,17 +2,32 @@
 
 use std::sync::Arc;
 
-use anylake_catalog::TableName;
+use anylake_storage::Location;
 use anylake_table::{Change, Layout, Metadata, Outcome, Result, Transaction, WriteRules};
 use async_trait::async_trait;
+use futures::future::BoxFuture;
+use futures::lock::Mutex;
 
-use super::{Record, Records};
+use crate::TableName;
 
-pub(super) struct Naming {
-    pub inner: Box<dyn Transaction>,
-    pub records: Records,
-    pub name: TableName,
-    pub record: Record,
+/// A transaction that creates the table in `folder`, and ends by giving it `name`.
+pub struct Naming {
+    inner: Box<dyn Transaction>,
+    name: TableName,
+    folder: Location,
+    record: Mutex<BoxFuture<'static, Result<()>>>,
+}
+
+impl Naming {
+    /// `record` records the name. It is awaited only after the commit.
+    pub fn new(
+        inner: Box<dyn Transaction>,
+        name: TableName,
+        folder: Location,
+        record: impl Future<Output = Result<()>> + Send + 'static,
+    ) -> Self {
+        Self { inner, name, folder, record: Mutex::new(Box::pin(record)) }
+    }
 }
 
 #[async_trait]
@@ -30,12 +45,12 @@ impl Transaction for Naming {
     }
 
     async fn try_commit(&mut self, change: &Change) -> Result<Outcome> {
-        let outcome = self.inner.try_commit(change).await?;
+        let Self { inner, name, folder, record } = self;
+        let outcome = inner.try_commit(change).await?;
         if let Outcome::Committed(_) = outcome
-            && let Err(error) = self.records.add(&self.name, self.record.clone()).await
+            && let Err(error) = record.get_mut().await
         {
             // Not an `Err`, which would have the data files deleted from under a table that exists.
-            let (name, folder) = (&self.name, self.record.folder());
             return Ok(Outcome::Unknown(format!(
                 "the table was created at {folder}, but naming it {name} failed ({error}); \
                  name it with CREATE TABLE .. LOCATION '{folder}'"
