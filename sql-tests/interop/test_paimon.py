@@ -1,4 +1,4 @@
-"""Tables that pypaimon writes have the same rows in anylake. `run paimon` runs these, in an environment of their own."""
+"""Tables that pypaimon writes have the same rows in anylake. `run paimon` runs these, in their own environment."""
 
 import random
 from datetime import UTC, date, datetime, time

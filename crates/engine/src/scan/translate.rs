@@ -196,7 +196,7 @@ impl PhysicalExpr for Convert {
     fn evaluate(&self, batch: &RecordBatch) -> DataFusionResult<ColumnarValue> {
         let mut stored = self.input.evaluate(batch)?.into_array(batch.num_rows())?;
         if let Some(calendar) = &self.calendar {
-            stored = calendar.rebase(&stored)?;
+            stored = calendar.rebase(&stored).map_err(Error::from)?;
         }
         Ok(ColumnarValue::Array(self.conversion.apply(&stored).map_err(Error::from)?))
     }

@@ -80,7 +80,7 @@ fn to_avro(value: &Json, ty: &Json) -> Avro {
 /// Old releases made the record itself optional.
 fn avro(fields: &[(&str, Json)], records: &[Json]) -> Vec<u8> {
     let ty = json!(["null", record("record", fields)]);
-    let schema = apache_avro::Schema::parse(&ty).unwrap();
+    let schema = apache_avro::Schema::parse(ty.clone()).unwrap();
     let mut writer = apache_avro::Writer::new(&schema, Vec::new()).unwrap();
     writer.extend(records.iter().map(|record| to_avro(record, &ty))).unwrap();
     writer.into_inner().unwrap()
