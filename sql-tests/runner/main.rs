@@ -25,11 +25,14 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     for file in glob("*/**/*.slt")? {
         let file = file?;
         let name = file.with_extension("").display().to_string();
+        let text = std::fs::read_to_string(&file)?;
+        let says = |condition: &str, word: &str| text.lines().any(|line| line == format!("# {condition} {word}"));
+        let common_modes = MODES.iter().filter(|mode| !says("skipif", mode.format));
         let modes = match file.starts_with("common") {
-            true => MODES.iter().map(|mode| (format!("{name}::{}", mode.name), Some(mode))).collect(),
+            true => common_modes.map(|mode| (format!("{name}::{}", mode.name), Some(mode))).collect(),
             false => vec![(name, MODES.iter().find(|mode| file.starts_with(mode.format)))],
         };
-        let is_ruled_out = scratch::rules_out(&file)?;
+        let is_ruled_out = scratch::store().is_some() && says("onlyif", scratch::LOCAL_DISK);
         for (name, mode) in modes {
             let file = file.clone();
             trials.push(trial(name, async move || script::run(&file, mode).await).with_ignored_flag(is_ruled_out));

@@ -1,7 +1,6 @@
 //! Where a test keeps its tables: on the local disk, or below the URL in `ANYLAKE_TEST_STORE`.
 
 use std::io;
-use std::path::Path;
 
 use tempfile::TempDir;
 
@@ -27,10 +26,4 @@ impl Scratch {
 
 pub fn store() -> Option<String> {
     std::env::var("ANYLAKE_TEST_STORE").ok().filter(|url| !url.is_empty())
-}
-
-/// Whether this run is on a store, and the file has the line `# onlyif local-disk`.
-pub fn rules_out(file: &Path) -> io::Result<bool> {
-    let label = format!("# onlyif {LOCAL_DISK}");
-    Ok(store().is_some() && std::fs::read_to_string(file)?.lines().any(|line| line == label))
 }

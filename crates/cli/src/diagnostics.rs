@@ -36,8 +36,29 @@ pub fn show_warnings() {
     let _ = tracing::subscriber::set_global_default(Warnings);
 }
 
+/// Also shows those of Ballista, which are an operator's only news of a lost executor or a rejected task.
+pub fn show_cluster_warnings() {
+    if log::set_logger(&Warnings).is_ok() {
+        log::set_max_level(log::LevelFilter::Warn);
+    }
+}
+
 /// Prints warnings and errors, and has no use for spans.
 struct Warnings;
+
+impl log::Log for Warnings {
+    fn enabled(&self, metadata: &log::Metadata<'_>) -> bool {
+        metadata.target().starts_with("ballista")
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        if log::Log::enabled(self, record.metadata()) {
+            tracing::warn!("{}", record.args());
+        }
+    }
+
+    fn flush(&self) {}
+}
 
 impl Subscriber for Warnings {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {

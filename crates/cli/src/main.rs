@@ -69,6 +69,7 @@ fn run(arguments: &Arguments, sources: Vec<Source>) -> Result<(), Failure> {
 }
 
 async fn serve(service: &Service, builder: SessionBuilder) -> anylake::Result<()> {
+    diagnostics::show_cluster_warnings();
     let ready = |role| move |address| diagnostics::note(format_args!("the {role} listens on {address}"));
     match service {
         Service::Scheduler { bind } => cluster::run_scheduler(bind, ready("scheduler")).await,

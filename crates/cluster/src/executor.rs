@@ -75,7 +75,7 @@ pub async fn run_executor(scheduler: &str, bind: &str, worker: Worker, ready: im
     ended.map_err(|cause| unavailable(format!("the executor failed: {cause}")))
 }
 
-/// Runs tasks as Ballista does, and seals their errors.
+/// Runs tasks as Ballista does, seals their errors, and withholds their metrics.
 #[derive(Debug)]
 struct Sealing<T>(T);
 
@@ -105,8 +105,9 @@ impl QueryStageExecutor for Sealing<Arc<dyn QueryStageExecutor>> {
         self.0.execute_query_stage(task, context).await.map_err(sealed)
     }
 
+    /// None. The tasks of a union differ in their metrics, and the scheduler would drop a task's rows over that.
     fn collect_plan_metrics(&self) -> Vec<MetricsSet> {
-        self.0.collect_plan_metrics()
+        Vec::new()
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::Desk;
 
 /// A line with this, above a block of SQL, says that only its syntax can be checked.
-const NEEDS_A_SERVER: &str = "<!-- needs a server -->";
+const SYNTAX_ONLY: &str = "<!-- syntax only -->";
 
 /// The files and tables that the pages take for granted.
 const PROPS: &str = "
@@ -72,7 +72,7 @@ fn the_sql_of_each_page_runs_from_top_to_bottom() {
         let (text, name, mut script) = (fs::read_to_string(&page).unwrap(), page.display().to_string(), String::new());
         for (fence, _) in text.match_indices("```sql\n") {
             let block = text[fence + "```sql\n".len()..].split("```").next().unwrap();
-            if text[..fence].trim_end().ends_with(NEEDS_A_SERVER) || block.contains("://") {
+            if text[..fence].trim_end().ends_with(SYNTAX_ONLY) || block.contains("://") {
                 let faults: Vec<_> =
                     anylake_sql::split(block).filter_map(|(sql, _)| anylake_sql::parse(sql).err()).collect();
                 assert_eq!(faults, [], "{name}");

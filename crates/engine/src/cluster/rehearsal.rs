@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anylake_table::invalid;
 use async_trait::async_trait;
 use datafusion::execution::SessionStateBuilder;
+use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
 use datafusion::prelude::SessionConfig;
 use datafusion_proto::bytes::{
@@ -43,6 +44,12 @@ impl Cluster for Rehearsal {
 /// The nodes of a plan, with the partitions, columns and limit of each.
 fn outline(plan: &Arc<dyn ExecutionPlan>) -> String {
     let (partitions, columns) = (plan.output_partitioning().partition_count(), plan.schema().fields().len());
+    // Decoding puts these below a union.
+    if let Some(projection) = plan.downcast_ref::<ProjectionExec>()
+        && projection.input().schema().fields().len() == columns
+    {
+        return outline(projection.input());
+    }
     let inputs = plan.children().into_iter().map(outline).join(", ");
     format!("{}[{partitions}, {columns}, {:?}]({inputs})", plan.name(), plan.fetch())
 }

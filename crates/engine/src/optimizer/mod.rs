@@ -3,6 +3,7 @@
 //! DataFusion joins tables in the order in which they are written. Here their files are listed first, which tells how
 //! many rows each has and between which bounds, and the joins are ordered by that.
 
+mod constants;
 mod estimate;
 mod join_order;
 mod pushdown;
@@ -48,7 +49,7 @@ pub(crate) async fn optimize(state: &mut SessionState, plan: &LogicalPlan) -> Re
         // On one partition DataFusion takes a hash join whatever it is told.
         options.execution.target_partitions = options.execution.target_partitions.max(2);
     }
-    Ok(plan)
+    Ok(constants::hide_unordered(plan)?)
 }
 
 /// What `pick` finds in each node of a plan and of its subqueries, from the top down.

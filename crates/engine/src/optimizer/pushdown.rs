@@ -1,4 +1,4 @@
-//! Keeps DataFusion from pushing filters into a scan where they would skip rows that the query needs.
+//! Keeps DataFusion from pushing filters and limits down to where they would skip rows that the query needs.
 
 use std::sync::Arc;
 
@@ -22,8 +22,13 @@ const FENCE: usize = usize::MAX;
 pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let config = builder.config().get_or_insert_default();
     config.set_extension(Arc::new(SoundFilters));
+    let rules = &mut config.options_mut().optimizer;
     // In `SELECT min(a), max(b + 1)`, this would skip whatever cannot lower `a`.
-    config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    rules.enable_aggregate_dynamic_filter_pushdown = false;
+    // This would keep only the first groups of `ORDER BY .. LIMIT`, even for a window that needs them all.
+    rules.enable_topk_aggregation = false;
+    // This would read too few rows ahead of a limit for a window over the results of another.
+    rules.enable_window_limits = false;
     let fence = |rule: Rule| if rule.name().starts_with("FilterPushdown") { Arc::new(Fenced(rule)) } else { rule };
     builder.with_physical_optimizer_rules(PhysicalOptimizer::new().rules.into_iter().map(fence).collect())
 }

@@ -40,6 +40,10 @@ pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
     let mut adjusted = Vec::with_capacity(tokens.len());
     let mut rest = &tokens[..];
     while let Some(first) = rest.first() {
+        if is_named_values(&adjusted, rest) {
+            let select = [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")];
+            adjusted.extend(select.map(|token| TokenWithSpan::new(token, first.span)));
+        }
         let (taken, replacement) = match rewrite_phrase(rest) {
             Some(rewritten) => rewritten,
             None => (1, vec![adjust(first, rest.get(1).map(|next| &next.token))?]),
@@ -57,6 +61,28 @@ pub fn described_table(name: &ObjectName) -> Option<Describe> {
     let (Ident { value, quote_style: Some(DESCRIBE_MARK), .. }, table) = parts.split_first()? else { return None };
     let table = Name(table.to_vec());
     Some(if value == "HISTORY" { Describe::History { table, limit: None } } else { Describe::Detail(table) })
+}
+
+/// Whether `rest` begins with `VALUES (..) AS t` as a query. `sqlparser` takes that name only in a `FROM`.
+fn is_named_values(before: &[TokenWithSpan], rest: &[TokenWithSpan]) -> bool {
+    let [first, TokenWithSpan { token: Token::LParen, .. }, rows @ ..] = rest else { return false };
+    let leads_to_table =
+        |token: &Token| *token == Token::Comma || ["FROM", "JOIN", "USING"].iter().any(|word| is_word(token, word));
+    let mut leading = before.iter().rev().map(|token| &token.token);
+    if !is_word(&first.token, "VALUES") || leading.find(|token| **token != Token::LParen).is_some_and(leads_to_table) {
+        return false;
+    }
+    let mut depth = 1;
+    for token in rows.iter().map(|token| &token.token).take_while(|token| !is_word(token, "VALUES")) {
+        match token {
+            Token::LParen => depth += 1,
+            Token::RParen if depth > 0 => depth -= 1,
+            Token::Comma => {}
+            after_rows if depth == 0 => return is_word(after_rows, "AS"),
+            _ => {}
+        }
+    }
+    false
 }
 
 /// If `tokens` begin with a phrase that `sqlparser` cannot read: its length, and what to read instead.
