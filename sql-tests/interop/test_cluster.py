@@ -37,7 +37,7 @@ def on(cluster, lake):
     return replace(lake, flags=("--cluster", cluster.address))
 
 
-def merge_until_it_writes(cluster, anylake, mode):
+def run_until_it_writes(cluster, anylake, mode, sql=MERGE):
     anylake.run(
         f"CREATE TABLE t {MODES[mode].using()} PARTITIONED BY (p) AS SELECT id, 0 n, id % 8 p FROM range({ROWS})"
     )
@@ -48,7 +48,7 @@ def merge_until_it_writes(cluster, anylake, mode):
             return {file for file in anylake.warehouse.rglob("*") if file.suffix == ".parquet" or file.name == "log"}
         return set()
 
-    before, client = files(), on(cluster, anylake).start(MERGE)
+    before, client = files(), on(cluster, anylake).start(sql)
     # By then both executors have written something, and neither is done.
     while len(files() - before) < 3:
         assert client.poll() is None, finish(client)
@@ -58,14 +58,22 @@ def merge_until_it_writes(cluster, anylake, mode):
 
 @pytest.mark.parametrize("mode", ["iceberg-cow", "delta-vectors", "hudi-cow"])
 def test_a_merge_survives_a_killed_executor(cluster, anylake, mode):
-    client = merge_until_it_writes(cluster, anylake, mode)
+    client = run_until_it_writes(cluster, anylake, mode)
     cluster.executors[0].kill()
     finish(client)
     assert anylake.run(STATE) == AFTER
 
 
+def test_a_rewrite_survives_a_killed_executor(cluster, anylake):
+    client = run_until_it_writes(cluster, anylake, "delta-cow", "OPTIMIZE t ZORDER BY (id)")
+    cluster.executors[0].kill()
+    finish(client)
+    assert anylake.run(STATE) == BEFORE
+    assert anylake.value("SELECT operation FROM (DESCRIBE HISTORY t LIMIT 1)") == "OPTIMIZE"
+
+
 def test_an_executor_that_was_taken_for_dead_adds_no_hudi_file(cluster, anylake):
-    client = merge_until_it_writes(cluster, anylake, "hudi-cow")
+    client = run_until_it_writes(cluster, anylake, "hudi-cow")
     cluster.executors[0].send_signal(signal.SIGSTOP)
     finish(client)
     files = set(anylake.warehouse.glob("default/t/p=*/*.parquet"))
@@ -81,7 +89,7 @@ def test_an_executor_that_was_taken_for_dead_adds_no_hudi_file(cluster, anylake)
 
 @pytest.mark.parametrize("mode", ["iceberg-positions", "delta-cow", "hudi-mor"])
 def test_a_killed_client_changes_nothing(cluster, anylake, mode):
-    client = merge_until_it_writes(cluster, anylake, mode)
+    client = run_until_it_writes(cluster, anylake, mode)
     client.kill()
     client.wait()
     assert on(cluster, anylake).run(STATE) == BEFORE
@@ -90,7 +98,7 @@ def test_a_killed_client_changes_nothing(cluster, anylake, mode):
 
 
 def test_losing_every_executor_is_a_clean_failure(cluster, anylake):
-    client = merge_until_it_writes(cluster, anylake, "delta-cow")
+    client = run_until_it_writes(cluster, anylake, "delta-cow")
     for executor in cluster.executors:
         executor.kill()
     with pytest.raises(Refused, match="nothing was changed"):

@@ -1,24 +1,34 @@
 //! Submitting plans to a scheduler.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anylake_engine::cluster::{Cluster, PlanCodec};
 use anylake_engine::{Result, Rows};
 use async_trait::async_trait;
+use ballista_core::client::BallistaClient;
+use ballista_core::error::BallistaError;
 use ballista_core::execution_plans::execute_physical_plan;
 use ballista_core::extension::SessionConfigExt;
+use ballista_core::serde::protobuf::PartitionLocation;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::prelude::SessionConfig;
 use datafusion_proto::protobuf::PhysicalPlanNode;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use prost::Message;
 
 use crate::address::Address;
 use crate::codec::Codec;
 use crate::faults::{unavailable, unseal};
-use crate::scheduler::ATTEND_PATH;
 use crate::status::{Status, http_client};
+use crate::verdict::{self, Verdict};
 use crate::{MAX_MESSAGE_BYTES, stages};
+
+/// How often a plan is submitted, if its jobs keep being spoilt.
+const SUBMISSIONS: usize = 4;
+/// How long to wait for the verdict on a job that failed, and that the scheduler may never have heard of.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A cluster, known by its scheduler. It connects anew for each statement.
 #[derive(Debug)]
@@ -33,11 +43,42 @@ pub fn connect(scheduler: &str) -> Result<Arc<dyn Cluster>> {
 }
 
 impl Client {
-    /// Holds a request open for as long as it is polled. When that ends, however it does, the job is cancelled.
-    async fn attend(&self, job_name: &str) -> std::convert::Infallible {
-        // If the scheduler is gone, the job's own connection says so.
-        let _ = self.http.get(format!("{}{ATTEND_PATH}/{job_name}", self.scheduler.url())).send().await;
-        std::future::pending().await
+    /// Waits for the verdict on a job. If this is dropped first, the job is cancelled.
+    async fn verdict(&self, job_name: &str) -> reqwest::Result<Verdict> {
+        self.http.get(format!("{}{}/{job_name}", self.scheduler.url(), verdict::PATH)).send().await?.json().await
+    }
+
+    /// Runs the plan as one job, and gives the locations of its rows unless it is spoilt.
+    async fn submit(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        codec: &Codec,
+        config: &SessionConfig,
+    ) -> Result<Option<Vec<Vec<u8>>>> {
+        let name = uuid::Uuid::new_v4().to_string();
+        // The plan is final. Ballista would add partitions to it, and swap and broadcast joins on its own estimates.
+        let config = SessionConfig::from(config.options().as_ref().clone())
+            .with_target_partitions(1)
+            .with_ballista_job_name(&name)
+            .with_ballista_broadcast_join_threshold_bytes(0)
+            .with_ballista_grpc_client_max_message_size(MAX_MESSAGE_BYTES as usize);
+        let (url, options) = (self.scheduler.url(), config.ballista_config());
+        let job = execute_physical_plan::<PhysicalPlanNode>(url, &options, plan, codec, name.clone(), config);
+        let ended = tokio::select! {
+            ended = job => ended.map(drop),
+            Ok(Verdict::Spoilt) = self.verdict(&name) => return Ok(None),
+        };
+        match ended {
+            Ok(()) => match self.verdict(&name).await {
+                Ok(Verdict::Done(locations)) => Ok(Some(locations)),
+                Ok(Verdict::Failed | Verdict::Spoilt) => Ok(None),
+                Err(cause) => Err(unavailable(format!("the scheduler is gone, and nothing was changed: {cause}"))),
+            },
+            Err(error) => match tokio::time::timeout(PATIENCE, self.verdict(&name)).await {
+                Ok(Ok(Verdict::Spoilt)) => Ok(None),
+                _ => Err(unseal(error)),
+            },
+        }
     }
 }
 
@@ -54,19 +95,31 @@ impl Cluster for Client {
     }
 
     async fn run(&self, plan: Arc<dyn ExecutionPlan>, codec: &PlanCodec, config: &SessionConfig) -> Result<Rows> {
-        let (plan, name) = (stages::secure(plan)?, uuid::Uuid::new_v4().to_string());
-        // The plan is final. Ballista would add partitions to it, and swap and broadcast joins on its own estimates.
-        let config = SessionConfig::from(config.options().as_ref().clone())
-            .with_target_partitions(1)
-            .with_ballista_job_name(&name)
-            .with_ballista_broadcast_join_threshold_bytes(0)
-            .with_ballista_grpc_client_max_message_size(MAX_MESSAGE_BYTES as usize);
-        let (url, options, codec) = (self.scheduler.url(), config.ballista_config(), Codec::new(codec.clone()));
-        let job = execute_physical_plan::<PhysicalPlanNode>(url, &options, plan, &codec, name.clone(), config);
-        let rows = tokio::select! {
-            rows = job => rows.map_err(unseal)?,
-            never = self.attend(&name) => match never {},
-        };
-        Ok(Box::pin(RecordBatchStreamAdapter::new(rows.schema(), rows.map_err(|error| unseal(error).into()))))
+        let (plan, codec) = (stages::secure(plan)?, Codec::new(codec.clone()));
+        for _ in 0..SUBMISSIONS {
+            if let Some(locations) = self.submit(Arc::clone(&plan), &codec, config).await? {
+                let parts =
+                    stream::iter(locations).then(|location| fetch(location).map_err(BallistaError::into_datafusion));
+                let rows = parts.try_flatten().map_err(|error| unseal(error).into());
+                return Ok(Box::pin(RecordBatchStreamAdapter::new(plan.schema(), rows)));
+            }
+            tracing::warn!("the cluster lost an executor, so the statement begins again");
+        }
+        Err(unavailable(format!("the cluster lost an executor in each of {SUBMISSIONS} runs, and nothing was changed")))
     }
+}
+
+/// One partition of a result, from the executor that holds it.
+async fn fetch(location: Vec<u8>) -> Result<Rows, BallistaError> {
+    let location = PartitionLocation::decode(&location[..]).unwrap_or_default();
+    let (layout, file) = (location.layout(), location.file_id);
+    let Some((executor, partition)) = location.executor_meta.zip(location.partition_id) else {
+        return Err(BallistaError::General("the scheduler does not say where the result is".into()));
+    };
+    let (host, port, limit) = (&executor.host, executor.port as u16, MAX_MESSAGE_BYTES as usize);
+    let (use_tls, tries, pause_ms, default_window) = (false, 3, 500, 0);
+    let mut client =
+        BallistaClient::try_new(host, port, limit, use_tls, None, tries, pause_ms, default_window, default_window)
+            .await?;
+    client.fetch_partition(&executor.id, &partition.into(), file, layout, true).await
 }

@@ -13,6 +13,7 @@ mod faults;
 mod scheduler;
 mod stages;
 mod status;
+mod verdict;
 
 pub use client::connect;
 pub use executor::run_executor;

@@ -8,6 +8,7 @@ use anylake_engine::cluster::{RELEASE, Worker};
 use axum::extract::{Path, State};
 use axum::routing::get;
 use axum::{Json, Router};
+use ballista_core::JobId;
 use ballista_core::error::BallistaError;
 use ballista_core::serde::protobuf::job_status::Status as JobStatus;
 use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpcServer;
@@ -23,9 +24,7 @@ use crate::address::Address;
 use crate::codec::Codec;
 use crate::faults::unavailable;
 use crate::status::{self, Status};
-
-/// Followed by a job's name. The request is never answered, and the job is cancelled when its client hangs up.
-pub const ATTEND_PATH: &str = "/anylake/attend";
+use crate::verdict::{self, Verdict};
 
 /// An executor that is silent for this long is taken for dead, and its tasks are run again.
 const SILENCE_SECONDS: u64 = 10;
@@ -33,9 +32,9 @@ const SILENCE_SECONDS: u64 = 10;
 const RESULT_SECONDS: u64 = 3600;
 
 #[derive(Clone)]
-struct Scheduler {
-    server: SchedulerServer<LogicalPlanNode, PhysicalPlanNode>,
-    cluster: BallistaCluster,
+pub struct Scheduler {
+    pub server: SchedulerServer<LogicalPlanNode, PhysicalPlanNode>,
+    pub cluster: BallistaCluster,
 }
 
 /// Serves until it fails or is dropped. `ready` is told the address once it listens.
@@ -58,7 +57,7 @@ pub async fn run_scheduler(bind: &str, worker: Worker, ready: impl FnOnce(Socket
     let service = SchedulerGrpcServer::new(server.clone())
         .max_encoding_message_size(MAX_MESSAGE_BYTES as usize)
         .max_decoding_message_size(MAX_MESSAGE_BYTES as usize);
-    let ours = Router::new().route(status::PATH, get(status)).route(&format!("{ATTEND_PATH}/{{job}}"), get(attend));
+    let ours = Router::new().route(status::PATH, get(status)).route(&format!("{}/{{job}}", verdict::PATH), get(attend));
     let routes = Routes::new(service).into_axum_router().merge(ours.with_state(Scheduler { server, cluster }));
     ready(address);
     let listener = axum::serve::ListenerExt::tap_io(listener, |connection| drop(connection.set_nodelay(true)));
@@ -74,11 +73,12 @@ async fn status(State(Scheduler { cluster, .. }): State<Scheduler>) -> Json<Stat
     Json(Status { release: RELEASE.into(), cores })
 }
 
-async fn attend(State(scheduler): State<Scheduler>, Path(job_name): Path<String>) {
-    let _attended = Attended { scheduler, job_name };
-    std::future::pending().await
+async fn attend(State(scheduler): State<Scheduler>, Path(job_name): Path<String>) -> Result<Json<Verdict>, String> {
+    let attended = Attended { scheduler, job_name };
+    attended.scheduler.verdict(&attended.job_name).await.map(Json).map_err(|error| error.to_string())
 }
 
+/// Cancels a job that is spoilt, or whose client has gone.
 struct Attended {
     scheduler: Scheduler,
     job_name: String,
@@ -89,21 +89,28 @@ impl Drop for Attended {
         let (scheduler, name) = (self.scheduler.clone(), std::mem::take(&mut self.job_name));
         tokio::spawn(async move {
             if let Err(error) = scheduler.cancel(&name).await {
-                tracing::warn!("a job whose client has gone runs on: {error}");
+                tracing::warn!("a job that nobody waits for runs on: {error}");
             }
         });
     }
 }
 
 impl Scheduler {
-    async fn cancel(&self, job_name: &str) -> Result<(), BallistaError> {
+    pub async fn find(&self, job_name: &str) -> Result<Option<JobId>, BallistaError> {
         let jobs = self.cluster.job_state();
         for id in jobs.get_all_jobs().await? {
-            let job = jobs.get_job_status(&id).await?.filter(|job| job.job_name == job_name);
-            if let Some(JobStatus::Queued(_) | JobStatus::Running(_)) = job.and_then(|job| job.status) {
-                self.server.cancel_job(id).await?;
+            if jobs.get_job_status(&id).await?.is_some_and(|job| job.job_name == job_name) {
+                return Ok(Some(id));
             }
         }
-        Ok(())
+        Ok(None)
+    }
+
+    async fn cancel(&self, job_name: &str) -> Result<(), BallistaError> {
+        let Some(id) = self.find(job_name).await? else { return Ok(()) };
+        match self.cluster.job_state().get_job_status(&id).await?.and_then(|job| job.status) {
+            Some(JobStatus::Queued(_) | JobStatus::Running(_)) => self.server.cancel_job(id).await,
+            _ => Ok(()),
+        }
     }
 }
