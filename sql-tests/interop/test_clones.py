@@ -76,7 +76,7 @@ def test_files_that_spark_wrote_are_taken_in(anylake, spark, warehouse, tmp_path
     if target == "delta":
         anylake.run(f"CONVERT TO DELTA parquet.`{raw}` PARTITIONED BY (p INT)")
         name = f"delta.`{raw}`"
-        assert sorted(rows(deltalake.DeltaTable(raw).to_pyarrow_table())) == sorted(peer.run(query))
+        assert sorted(rows(deltalake.DeltaTable(raw).to_pyarrow_table(engine="datafusion"))) == sorted(peer.run(query))
     else:
         name = "t"
         peer.run("CREATE TABLE t (id BIGINT, at TIMESTAMP, l ARRAY<BIGINT>, p INT) USING iceberg PARTITIONED BY (p)")
@@ -86,7 +86,7 @@ def test_files_that_spark_wrote_are_taken_in(anylake, spark, warehouse, tmp_path
     assert sorted(anylake.run(f"SELECT * FROM {name}")) == sorted(peer.run(f"{query} WHERE id <> 2"))
 
 
-def test_spark_loses_a_list_whose_element_has_no_id(anylake, spark, tmp_path):
+def test_spark_cannot_read_a_list_whose_element_has_no_id(anylake, spark, tmp_path):
     """Delta's column mapping writes such files, and this is why an Iceberg table does not borrow them."""
     ids = [{"PARQUET:field_id": str(number)} for number in (1, 2)]
     schema = pa.schema(
@@ -99,4 +99,5 @@ def test_spark_loses_a_list_whose_element_has_no_id(anylake, spark, tmp_path):
     peer = spark("iceberg")
     peer.run("CREATE TABLE t (id INT, l ARRAY<INT>) USING iceberg")
     peer.run(f"CALL lake.system.add_files('default.t', '`parquet`.`{raw}`')")
-    assert peer.run("SELECT * FROM t") == [(1, None)]
+    with pytest.raises(Exception, match="element is not in the store"):
+        peer.run("SELECT * FROM t")

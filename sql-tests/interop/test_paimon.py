@@ -96,8 +96,9 @@ def typed(values):
 @pytest.mark.parametrize("key", [[], ["id"]])
 @pytest.mark.parametrize("file_format", FILE_FORMATS)
 def test_every_type(tmp_path, file_format, key):
-    # pypaimon cannot write a map to Avro.
-    values = [pair for pair in VALUES + OTHER_VALUES if file_format != "avro" or not pa.types.is_map(pair[0])]
+    # pypaimon cannot write a map, or a null in a list, to Avro.
+    unwritable = ([1, None], [("k", 1)]) if file_format == "avro" else ()
+    values = [pair for pair in VALUES + OTHER_VALUES if pair[1] not in unwritable]
     options = {"file.format": file_format, **({"bucket": "1"} if key else {})}
     table = Paimon(tmp_path, typed(values), options, primary_keys=key)
     full, empty = [value for _, value in values], [None] * len(values)
@@ -215,6 +216,16 @@ def test_external_paths(tmp_path):
     table.write([(1, 1, "a", None)])
     assert not list(table.folder.rglob("data-*"))
     table.expect([(1, 1, "a", None)])
+
+
+@pytest.mark.parametrize("target", ["iceberg", "delta"])
+def test_a_clone_borrows_only_files_that_need_no_merging(tmp_path, target):
+    table = keyed(tmp_path, {})
+    table.write([(1, 1, "a", 0.5), (2, 2, None, None)])
+    assert table.anylake.run(f"CREATE TABLE c USING {target} SHALLOW CLONE {table.name}; FROM c") == table.theirs()
+    table.write([(1, 5, "b", None)])
+    with pytest.raises(Refused, match="yet to be merged with those of other files; copy the rows"):
+        table.anylake.run(f"CREATE TABLE d USING {target} SHALLOW CLONE {table.name}")
 
 
 def test_refusals(tmp_path):

@@ -38,8 +38,8 @@ impl Format for Paimon {
         SCHEMA
     }
 
-    fn is_read_only(&self) -> bool {
-        true
+    fn check_writable(&self, action: &str) -> Result<()> {
+        read_only(action)
     }
 
     async fn open(&self, environment: &Environment, location: &Location) -> Result<Option<Arc<dyn Table>>> {

@@ -25,9 +25,9 @@ pub trait Format: Debug + Send + Sync {
     /// The name of the folder, inside a table's own, that holds this format's metadata.
     fn metadata_folder(&self) -> &'static str;
 
-    /// Whether it refuses every change.
-    fn is_read_only(&self) -> bool {
-        false
+    /// Refuses `action` if the format's tables can only be read.
+    fn check_writable(&self, _action: &str) -> Result<()> {
+        Ok(())
     }
 
     /// Opens the table at `location`, or gives `None` if there is no table of this format there.

@@ -79,7 +79,7 @@ impl FileActionWriter<'_> {
     }
 
     fn describe(&self, file: &WrittenFile) -> Result<FileAction<'static>> {
-        let path = file.location.relative_to(&self.log.root).map_or_else(|| file.location.to_uri(), encode_path);
+        let path = file.location.relative_to(&self.log.root).map_or_else(|| absolute_uri(&file.location), encode_path);
         Ok(FileAction {
             path: path.into(),
             partition_values: Some(partition::write(self.definition.partition_columns(), &file.partition)?),
@@ -166,6 +166,12 @@ impl FileActionWriter<'_> {
         }
         Ok(())
     }
+}
+
+/// A file's URI as Hadoop spells it, with `file:/` for `file:///`. Spark matches it as text when it marks deleted rows.
+fn absolute_uri(file: &Location) -> String {
+    let store = file.to_uri().split('/').take(3).join("/");
+    format!("{}/{}", store.trim_end_matches('/'), encode_path(file.path()))
 }
 
 /// Escapes a relative path exactly as Java's `URI` does, and no more.

@@ -46,7 +46,8 @@ impl Lender {
                  CREATE TABLE .. AS SELECT or INSERT"
             ),
         };
-        let is_writable = format.and_then(|name| session.formats().find(name)).is_some_and(|it| !it.is_read_only());
+        let is_writable =
+            format.and_then(|name| session.formats().find(name)).is_some_and(|it| it.check_writable("rewrite").is_ok());
         Ok(Self { name: name.to_string(), snapshot, format, is_writable, copy: "CREATE TABLE .. AS".into() })
     }
 

@@ -54,6 +54,8 @@ pub(crate) struct Rewritten {
 
 impl Rewrite {
     pub async fn run(&self, session: &Session, table: &NamedTable) -> Result<Rewritten> {
+        // Even if there would be nothing to do.
+        session.formats().get(table.table.format())?.check_writable(&format!("compact {}", table.name))?;
         rerun_on_conflict(session, || self.try_run(session, table)).await
     }
 
