@@ -1,18 +1,17 @@
 //! Avro's object container file: a header, then compressed blocks of records.
 
-use std::io::{Read, Write};
+use std::io::Write;
 
 use apache_avro::Codec;
-use flate2::Compression;
-use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
+use flate2::{Compression, Decompress, FlushDecompress, Status};
 
 use super::{Decoded, Decoder, Encode, RecordEncoder, Shape};
 
 const MAGIC: [u8; 4] = *b"Obj\x01";
 const BLOCK_SIZE: usize = 64 << 10;
 /// Some writers put a whole manifest in one block.
-const MAX_BLOCK_SIZE: u64 = 512 << 20;
+const MAX_BLOCK_SIZE: usize = 512 << 20;
 
 pub(crate) struct Reader<'a> {
     header: Vec<(&'a [u8], &'a [u8])>,
@@ -42,13 +41,14 @@ impl<'a> Reader<'a> {
     pub fn each(mut self, mut read: impl FnMut(&mut Decoder<'_>, &Shape) -> Decoded<()>) -> Decoded<()> {
         let shape = Shape::parse(self.header("avro.schema").ok_or("it has no Avro schema")?)?;
         let codec = self.header("avro.codec").unwrap_or(b"null");
-        let mut block = Vec::new();
+        // PyIceberg gives each record a block of its own, so a decompressor for each would cost more than its work.
+        let (mut block, mut inflater) = (Vec::new(), Decompress::new(false));
         while self.body.remaining() > 0 {
             let (count, compressed) = (self.body.varint()?, self.body.sized()?);
             if self.body.take_array()? != self.sync {
                 return Err("a block does not end where it should");
             }
-            decompress(codec, compressed, &mut block)?;
+            decompress(codec, &mut inflater, compressed, &mut block)?;
             let mut records = Decoder::new(&block);
             records.repeat(count.unsigned_abs(), |decoder| read(decoder, &shape))?;
             if records.remaining() > 0 {
@@ -59,14 +59,11 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn decompress(codec: &[u8], compressed: &[u8], block: &mut Vec<u8>) -> Decoded<()> {
+fn decompress(codec: &[u8], inflater: &mut Decompress, compressed: &[u8], block: &mut Vec<u8>) -> Decoded<()> {
     const UNREADABLE: &str = "a block cannot be decompressed, or holds over 512 MiB";
     block.clear();
     let codec = match codec {
-        b"deflate" => {
-            let size = DeflateDecoder::new(compressed).take(MAX_BLOCK_SIZE).read_to_end(block);
-            return if size.is_ok_and(|size| (size as u64) < MAX_BLOCK_SIZE) { Ok(()) } else { Err(UNREADABLE) };
-        }
+        b"deflate" => return inflate(inflater, compressed, block).ok_or(UNREADABLE),
         b"null" => Codec::Null,
         b"snappy" => Codec::Snappy,
         b"zstandard" => Codec::Zstandard(Default::default()),
@@ -74,6 +71,19 @@ fn decompress(codec: &[u8], compressed: &[u8], block: &mut Vec<u8>) -> Decoded<(
     };
     block.extend_from_slice(compressed);
     codec.decompress(block).map_err(|_| UNREADABLE)
+}
+
+fn inflate(inflater: &mut Decompress, compressed: &[u8], block: &mut Vec<u8>) -> Option<()> {
+    inflater.reset(false);
+    while block.len() < MAX_BLOCK_SIZE {
+        block.reserve_exact(block.len().max(1024));
+        let rest = compressed.get(inflater.total_in() as usize..)?;
+        let status = inflater.decompress_vec(rest, block, FlushDecompress::None).ok()?;
+        if status == Status::StreamEnd || block.len() < block.capacity() {
+            return Some(());
+        }
+    }
+    None
 }
 
 /// Builds a deflated file in memory.
