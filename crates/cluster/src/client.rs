@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anylake_engine::cluster::{Cluster, PlanCodec};
-use anylake_engine::{Result, Rows};
+use anylake_engine::{Error, Result, Rows};
 use async_trait::async_trait;
 use ballista_core::client::BallistaClient;
 use ballista_core::error::BallistaError;
@@ -29,6 +29,7 @@ use crate::{MAX_MESSAGE_BYTES, stages};
 const SUBMISSIONS: usize = 4;
 /// How long to wait for the verdict on a job that failed, and that the scheduler may never have heard of.
 const PATIENCE: Duration = Duration::from_secs(1);
+const ROLL_CALL: Duration = Duration::from_secs(2);
 
 /// A cluster, known by its scheduler. It connects anew for each statement.
 #[derive(Debug)]
@@ -46,6 +47,16 @@ impl Client {
     /// Waits for the verdict on a job. If this is dropped first, the job is cancelled.
     async fn verdict(&self, job_name: &str) -> reqwest::Result<Verdict> {
         self.http.get(format!("{}{}/{job_name}", self.scheduler.url(), verdict::PATH)).send().await?.json().await
+    }
+
+    /// Ends when the cluster has no executor left. A job would wait for one for ever.
+    async fn deserted(&self) -> Error {
+        loop {
+            tokio::time::sleep(ROLL_CALL).await;
+            if let Ok(Status { cores: 0, .. }) = Status::of(&self.scheduler, &self.http).await {
+                return unavailable("the cluster has lost all its executors, and nothing was changed".into());
+            }
+        }
     }
 
     /// Runs the plan as one job, and gives the locations of its rows unless it is spoilt.
@@ -67,6 +78,7 @@ impl Client {
         let ended = tokio::select! {
             ended = job => ended.map(drop),
             Ok(Verdict::Spoilt) = self.verdict(&name) => return Ok(None),
+            error = self.deserted() => return Err(error),
         };
         match ended {
             Ok(()) => match self.verdict(&name).await {
