@@ -119,5 +119,5 @@ def test_executors_use_their_own_credentials():
         lake = Anylake("s3://lake/warehouse", environment=variables)
         lake.run("CREATE TABLE t AS SELECT 1 AS id")
         cluster.add_executors(1)
-        with pytest.raises(Refused, match="credentials"):
+        with pytest.raises(Refused, match="SignatureDoesNotMatch"):
             on(cluster, lake).run("SELECT * FROM t")
