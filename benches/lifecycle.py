@@ -60,7 +60,7 @@ def clones(bench: Bench) -> None:
     """Cloning a table of seven files into each format, with a thousandth of `lineitem` in them and with all of it."""
     source, rows = bench.lineitem(), []
     for form, target in product(bench.formats, WRITERS):
-        times = []
+        times: list[float] = []
         for kept in ("l_orderkey % 1000 = 1", "true"):
             lake = Lake(bench.made(f"lender-{form}-{len(times)}", partial(make_lender, source, form, kept)))
             expected = peer("duckdb", f"SELECT {CHECKSUM} FROM '{source}' WHERE {kept}").rows

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from lake import Anylake, Refused
 
-FORMATS = ("iceberg", "delta", "hudi")
+FORMATS = ("iceberg", "delta", "hudi", "paimon")
 
 
 def leaves(name: str, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:

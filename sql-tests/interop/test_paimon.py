@@ -222,7 +222,8 @@ def test_external_paths(tmp_path):
 def test_a_clone_borrows_only_files_that_need_no_merging(tmp_path, target):
     table = keyed(tmp_path, {})
     table.write([(1, 1, "a", 0.5), (2, 2, None, None)])
-    assert table.anylake.run(f"CREATE TABLE c USING {target} SHALLOW CLONE {table.name}; FROM c") == table.theirs()
+    cloned = table.anylake.tables(f"CREATE TABLE c USING {target} SHALLOW CLONE {table.name}; SELECT * FROM c")
+    assert in_order(cloned[-1]) == table.theirs()
     table.write([(1, 5, "b", None)])
     with pytest.raises(Refused, match="yet to be merged with those of other files; copy the rows"):
         table.anylake.run(f"CREATE TABLE d USING {target} SHALLOW CLONE {table.name}")
