@@ -97,7 +97,7 @@ def upsert(bench: Bench) -> None:
     subprocess.run([installer, "--version"], check=True, capture_output=True)
     spark = Path(os.environ["ANYLAKE_CACHE"]) / "interop"
     expected, source = checksum(bench, ONE_IN_A_HUNDRED), changed_rows(bench)
-    properties = "primaryKey = 'l_orderkey,l_linenumber', preCombineField = 'l_shipdate'"
+    properties = "primaryKey = 'l_orderkey,l_linenumber', preCombineField = 'l_suppkey'"
     with bench.scratch() as warehouse:
         lake, table = Lake(warehouse), warehouse / "default" / "t"
         lake.run(f"CREATE TABLE t USING hudi TBLPROPERTIES ({properties}) AS SELECT * FROM '{bench.lineitem()}'")
