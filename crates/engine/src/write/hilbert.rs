@@ -5,7 +5,7 @@
 
 use anylake_table::FieldId;
 use arrow::array::{ArrayRef, UInt64Array};
-use arrow::row::OwnedRow;
+use arrow::row::{OwnedRow, Row};
 use itertools::Itertools;
 
 use super::Partitioner;
@@ -13,8 +13,40 @@ use crate::Result;
 
 pub(crate) struct Curve {
     fields: Vec<FieldId>,
-    /// For each field, its sampled values in order.
-    samples: Vec<Vec<OwnedRow>>,
+    /// One for each field.
+    samples: Vec<Sample>,
+}
+
+/// Some values in order. Their first bytes are also held as numbers, which are much quicker to search.
+struct Sample {
+    values: Vec<OwnedRow>,
+    heads: Vec<u128>,
+}
+
+const HEAD_BYTES: usize = size_of::<u128>();
+
+fn head(value: Row<'_>) -> u128 {
+    let (mut bytes, length) = ([0; HEAD_BYTES], value.data().len().min(HEAD_BYTES));
+    bytes[..length].copy_from_slice(&value.data()[..length]);
+    u128::from_be_bytes(bytes)
+}
+
+impl Sample {
+    fn new(column: &ArrayRef) -> Result<Self> {
+        let encoded = Partitioner::encode(std::slice::from_ref(column))?;
+        let values = encoded.iter().map(|row| row.owned()).sorted().collect_vec();
+        Ok(Self { heads: values.iter().map(|value| head(value.row())).collect(), values })
+    }
+
+    /// How many of the values are less than this one.
+    fn rank(&self, value: Row<'_>) -> usize {
+        let head = head(value);
+        let below = self.heads.partition_point(|sampled| *sampled < head);
+        if value.data().len() <= HEAD_BYTES || self.heads.get(below) != Some(&head) {
+            return below;
+        }
+        below + self.values[below..].partition_point(|sampled| sampled.row() < value)
+    }
 }
 
 impl Curve {
@@ -23,10 +55,7 @@ impl Curve {
 
     /// `sample` has one column for each of `fields`.
     pub fn new(fields: Vec<FieldId>, sample: &[ArrayRef]) -> Result<Self> {
-        let sorted = |column| {
-            Ok(Partitioner::encode(std::slice::from_ref(column))?.iter().map(|row| row.owned()).sorted().collect())
-        };
-        Ok(Self { fields, samples: sample.iter().map(sorted).collect::<Result<_>>()? })
+        Ok(Self { fields, samples: sample.iter().map(Sample::new).collect::<Result<_>>()? })
     }
 
     pub(super) fn fields(&self) -> &[FieldId] {
@@ -41,8 +70,7 @@ impl Curve {
         let mut point = vec![0; columns.len()];
         let positions = (0..columns[0].len()).map(|row| {
             for ((coordinate, values), sample) in point.iter_mut().zip(&encoded).zip(&self.samples) {
-                let rank = sample.partition_point(|sampled| sampled.row() < values.row(row));
-                *coordinate = ((rank << bits) / (sample.len() + 1)) as u32;
+                *coordinate = ((sample.rank(values.row(row)) << bits) / (sample.values.len() + 1)) as u32;
             }
             position(&mut point, bits)
         });
@@ -70,7 +98,23 @@ fn position(point: &mut [u32], bits: u32) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{Int64Array, StringArray};
+
     use super::*;
+
+    #[test]
+    fn a_rank_counts_the_lesser_values() -> Result<()> {
+        let numbers = Int64Array::from(vec![Some(7), None, Some(-3), Some(7), Some(9)]);
+        let long = |end: &str| format!("a prefix that is longer than a head, {end}");
+        let texts = StringArray::from(vec![Some(long("b")), None, Some("a".into()), Some(long("b")), Some(long("c"))]);
+        for column in [Arc::new(numbers) as ArrayRef, Arc::new(texts)] {
+            let (sample, values) = (Sample::new(&column)?, Partitioner::encode(&[column])?);
+            assert_eq!(values.iter().map(|value| sample.rank(value)).collect_vec(), [2, 0, 1, 2, 4]);
+        }
+        Ok(())
+    }
 
     #[test]
     fn the_curve_visits_every_cell_once_and_never_jumps() {
