@@ -170,8 +170,8 @@ impl<'a> Settings<'a> {
         self.text(key).map(|text| parse_interval(text).ok_or_else(|| unreadable(text))).transpose()
     }
 
-    pub fn codec(self) -> Result<Compression> {
-        self.text(CODEC).map_or(Ok(WriteRules::default().compression), WriteRules::codec)
+    pub fn codec(self) -> Result<Option<Compression>> {
+        self.text(CODEC).map(WriteRules::codec).transpose()
     }
 
     /// Each constraint's name and SQL.

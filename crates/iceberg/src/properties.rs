@@ -157,7 +157,7 @@ impl<'a> Settings<'a> {
         Ok(WriteRules {
             row_changes: self.row_changes(operation)?,
             target_file_size: self.target_file_size()?,
-            compression: self.compression(CODEC, "write.parquet.compression-level")?,
+            compression: Some(self.compression(CODEC, "write.parquet.compression-level")?),
             ..WriteRules::default()
         })
     }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, make_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Date32Type, Int64Type, TimeUnit};
-use parquet::basic::Type as PhysicalType;
 
 use crate::{ColumnStats, Footer, Result, Value, unsupported};
 
@@ -33,11 +32,7 @@ impl HybridCalendar {
         };
         let version = entry("version")?;
         let dates = version < "3.0.0" || entry("legacyDateTime").is_some();
-        let timestamps =
-            match metadata.schema_descr().columns().iter().any(|leaf| leaf.physical_type() == PhysicalType::INT96) {
-                true => version < "3.1.0" || entry("legacyINT96").is_some(),
-                false => dates,
-            };
+        let timestamps = if footer.has_int96() { version < "3.1.0" || entry("legacyINT96").is_some() } else { dates };
         let is_utc = |zone: &&str| ["UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z", "+00:00"].contains(zone);
         let zone = entry("timeZone").filter(|zone| !is_utc(zone)).map(String::from);
         (dates || timestamps).then_some(Self { dates, timestamps, zone })

@@ -56,6 +56,12 @@ impl Footer {
         self.metadata.row_groups().iter().map(|group| group.num_rows() as u64).sum()
     }
 
+    /// Whether some column has the old timestamps of Spark and Hive.
+    pub fn has_int96(&self) -> bool {
+        let leaves = self.metadata.file_metadata().schema_descr().columns();
+        leaves.iter().any(|leaf| leaf.physical_type() == PhysicalType::INT96)
+    }
+
     /// Where its row groups start.
     pub fn split_offsets(&self) -> Vec<u64> {
         let first_chunks = self.metadata.row_groups().iter().filter_map(|group| group.columns().first());

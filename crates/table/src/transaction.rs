@@ -137,8 +137,9 @@ pub struct WriteRules {
     /// Columns whose value is this SQL expression when a write does not mention them.
     pub defaults: Vec<(FieldId, String)>,
     pub target_file_size: u64,
+    /// The codec that the table names. Without one, each column gets the codec that suits its type.
     #[serde(with = "codec_text")]
-    pub compression: Compression,
+    pub compression: Option<Compression>,
 }
 
 impl Default for WriteRules {
@@ -151,7 +152,7 @@ impl Default for WriteRules {
             generated: Vec::new(),
             defaults: Vec::new(),
             target_file_size: 512 << 20,
-            compression: Compression::ZSTD(ZstdLevel::default()),
+            compression: None,
         }
     }
 }
@@ -174,18 +175,19 @@ impl WriteRules {
 mod codec_text {
     use parquet::basic::Compression;
     use serde::de::Error;
-    use serde::{Deserialize, Deserializer, Serializer};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    pub fn serialize<S: Serializer>(codec: &Compression, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&match codec {
+    pub fn serialize<S: Serializer>(codec: &Option<Compression>, serializer: S) -> Result<S::Ok, S::Error> {
+        let text = codec.map(|codec| match codec {
             Compression::ZSTD(level) => format!("zstd({})", level.compression_level()),
             Compression::GZIP(level) => format!("gzip({})", level.compression_level()),
             other => other.to_string(),
-        })
+        });
+        text.serialize(serializer)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Compression, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Compression>, D::Error> {
+        Option::<String>::deserialize(deserializer)?.map(|text| text.parse().map_err(D::Error::custom)).transpose()
     }
 }
 

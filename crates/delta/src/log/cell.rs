@@ -30,6 +30,7 @@ impl<'a> Deserializer<'a> for Cell<'a> {
             DataType::Int32 => visitor.visit_i32(array.as_primitive::<Int32Type>().value(row)),
             DataType::Int64 => visitor.visit_i64(array.as_primitive::<Int64Type>().value(row)),
             DataType::Utf8 => visitor.visit_borrowed_str(array.as_string::<i32>().value(row)),
+            DataType::Utf8View => visitor.visit_borrowed_str(array.as_string_view().value(row)),
             DataType::Binary => visitor.visit_borrowed_bytes(array.as_binary::<i32>().value(row)),
             DataType::Struct(fields) => {
                 let cells = array.as_struct().columns().iter().map(|array| Cell { array: array.as_ref(), row });

@@ -16,7 +16,6 @@ use itertools::Itertools;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
-use parquet::basic::Type as PhysicalType;
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use serde::Deserialize;
@@ -147,22 +146,21 @@ impl Rows {
 }
 
 fn reader_metadata(footer: &Footer) -> ParquetResult<ArrowReaderMetadata> {
-    let leaves = footer.metadata.file_metadata().schema_descr().columns();
-    let mut options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    if leaves.iter().any(|leaf| leaf.physical_type() == PhysicalType::INT96) {
-        options = options.with_schema(Arc::new(Schema::new(int96_as_micros(footer.schema.fields()))));
-    }
+    let schema = Schema::new(as_decoded(footer.schema.fields(), footer.has_int96()));
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true).with_schema(Arc::new(schema));
     ArrowReaderMetadata::try_new(Arc::clone(&footer.metadata), options)
 }
 
-/// INT96 is read as nanoseconds by default, which wrap around outside the years 1677 to 2262.
-fn int96_as_micros(fields: &Fields) -> Fields {
+/// The types to decode into. The long strings of each action stay in their pages, as views. INT96 becomes
+/// microseconds, because nanoseconds wrap around outside the years 1677 to 2262.
+fn as_decoded(fields: &Fields, has_int96: bool) -> Fields {
     let convert = |field: &FieldRef| {
         field.as_ref().clone().with_data_type(match field.data_type() {
-            DataType::Timestamp(TimeUnit::Nanosecond, None) => {
+            DataType::Utf8 if ["path", "stats"].contains(&field.name().as_str()) => DataType::Utf8View,
+            DataType::Timestamp(TimeUnit::Nanosecond, None) if has_int96 => {
                 DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into()))
             }
-            DataType::Struct(fields) => DataType::Struct(int96_as_micros(fields)),
+            DataType::Struct(fields) => DataType::Struct(as_decoded(fields, has_int96)),
             other => other.clone(),
         })
     };

@@ -1,10 +1,6 @@
 //! Picks a few values out of a JSON object in one pass, and builds nothing for the others.
-
-use std::collections::BTreeMap;
-use std::fmt;
-
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
+//!
+//! A query does this for each file of its table, and `serde_json` is much slower at skipping.
 
 use crate::log::Text;
 
@@ -18,59 +14,179 @@ pub struct Selector {
 #[derive(Debug, Default)]
 struct Node {
     slot: Option<usize>,
-    children: BTreeMap<String, Node>,
+    /// By the length of the key and then by the key, so that most keys are told apart without being read.
+    children: Vec<(String, Node)>,
+}
+
+impl Node {
+    fn find(&self, key: &str) -> Result<usize, usize> {
+        self.children.binary_search_by(|(name, _)| (name.len(), name.as_str()).cmp(&(key.len(), key)))
+    }
+
+    fn child_or_new(&mut self, key: &str) -> &mut Self {
+        let index = self.find(key).unwrap_or_else(|index| {
+            self.children.insert(index, (key.to_string(), Self::default()));
+            index
+        });
+        &mut self.children[index].1
+    }
 }
 
 impl Selector {
     pub fn add<'a>(&mut self, path: impl IntoIterator<Item = &'a str>) {
-        let node = path.into_iter().fold(&mut self.root, |node, key| node.children.entry(key.into()).or_default());
-        node.slot = Some(self.slots);
+        path.into_iter().fold(&mut self.root, Node::child_or_new).slot = Some(self.slots);
         self.slots += 1;
     }
 
-    /// The JSON text at each path. Text that is not the JSON expected has nothing at any.
+    /// The JSON text at each path. Text that does not have the shape expected has nothing at any.
     pub fn select<'a>(&self, json: &'a str) -> Vec<Option<&'a str>> {
         let mut slots = vec![None; self.slots];
-        let search = Search { node: &self.root, slots: &mut slots };
-        if search.deserialize(&mut serde_json::Deserializer::from_str(json)).is_err() {
+        if (Cursor { json, at: 0 }).search(&self.root, &mut slots).is_none() {
             slots.fill(None);
         }
         slots
     }
 }
 
-struct Search<'s, 'a> {
-    node: &'s Node,
-    slots: &'s mut [Option<&'a str>],
+/// A place in JSON text. Each method moves past what it gives, and gives `None` if something else is there.
+struct Cursor<'a> {
+    json: &'a str,
+    at: usize,
 }
 
-impl<'a> DeserializeSeed<'a> for Search<'_, 'a> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
+impl<'a> Cursor<'a> {
+    /// Fills the slots below `node` from an object, or from null.
+    fn search(&mut self, node: &Node, slots: &mut [Option<&'a str>]) -> Option<()> {
+        if self.token(b'{').is_none() {
+            return (self.value()? == "null").then_some(());
+        }
+        let mut end = self.token(b'}');
+        while end.is_none() {
+            let found = match self.string()? {
+                (quoted, false) => node.find(&quoted[1..quoted.len() - 1]),
+                (escaped, true) => node.find(&serde_json::from_str::<Text<'_>>(escaped).ok()?),
+            };
+            self.token(b':')?;
+            match found.map(|index| &node.children[index].1) {
+                Ok(Node { slot: Some(slot), .. }) => slots[*slot] = Some(self.value()?),
+                Ok(inner) => self.search(inner, slots)?,
+                Err(_) => _ = self.value()?,
+            }
+            end = if self.token(b',').is_some() { None } else { Some(self.token(b'}')?) };
+        }
+        end
     }
-}
 
-impl<'a> Visitor<'a> for Search<'_, 'a> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
+    /// The next byte that is not white space, which it stops before.
+    fn peek(&mut self) -> Option<u8> {
+        self.skip_while(|byte| byte <= b' ')
     }
 
-    fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
+    fn skip_while(&mut self, is_skipped: impl Fn(u8) -> bool) -> Option<u8> {
+        let rest = self.json.as_bytes().get(self.at..)?;
+        let skipped = rest.iter().position(|byte| !is_skipped(*byte))?;
+        self.at += skipped;
+        Some(rest[skipped])
     }
 
-    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
-        while let Some(key) = map.next_key::<Text<'a>>()? {
-            match self.node.children.get(&*key) {
-                Some(Node { slot: Some(slot), .. }) => self.slots[*slot] = Some(map.next_value::<&RawValue>()?.get()),
-                Some(node) => map.next_value_seed(Search { node, slots: self.slots })?,
-                None => drop(map.next_value::<IgnoredAny>()?),
+    fn token(&mut self, token: u8) -> Option<()> {
+        (self.peek()? == token).then(|| self.at += 1)
+    }
+
+    /// A string with its quotes, and whether it has escapes.
+    fn string(&mut self) -> Option<(&'a str, bool)> {
+        self.token(b'"')?;
+        let (start, mut has_escapes) = (self.at - 1, false);
+        while self.skip_while(|byte| byte != b'"' && byte != b'\\')? == b'\\' {
+            (self.at, has_escapes) = (self.at + 2, true);
+        }
+        self.at += 1;
+        Some((self.json.get(start..self.at)?, has_escapes))
+    }
+
+    /// The text of any value. Whoever needs its meaning parses it.
+    fn value(&mut self) -> Option<&'a str> {
+        let (first, start) = (self.peek()?, self.at);
+        match first {
+            b'"' => _ = self.string()?,
+            b'{' | b'[' => self.skip_nested()?,
+            b'-' | b'0'..=b'9' | b't' | b'f' | b'n' => {
+                self.skip_while(|byte| byte > b' ' && byte != b',' && byte != b'}')?;
+            }
+            _ => return None,
+        }
+        self.json.get(start..self.at)
+    }
+
+    fn skip_nested(&mut self) -> Option<()> {
+        let mut depth = 0_usize;
+        loop {
+            match self.skip_while(|byte| !b"\"{}[]".contains(&byte))? {
+                b'"' => _ = self.string()?,
+                b'{' | b'[' => (depth, self.at) = (depth + 1, self.at + 1),
+                _ => (depth, self.at) = (depth - 1, self.at + 1),
+            }
+            if depth == 0 {
+                return Some(());
             }
         }
-        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::{Value as Json, json};
+
+    use super::*;
+
+    const PATHS: [[&str; 2]; 4] = [["min", "id"], ["min", "a\"b"], ["max", "id"], ["max", "\u{e9}"]];
+
+    fn select(json: &str) -> Vec<Option<&str>> {
+        let mut selector = Selector::default();
+        PATHS.into_iter().for_each(|path| selector.add(path));
+        selector.select(json)
+    }
+
+    fn object_of(values: impl Strategy<Value = Json>) -> impl Strategy<Value = Json> {
+        let keys = prop::sample::select(vec!["id", "a\"b", "\u{e9}", "}", "", "min"]);
+        prop::collection::vec((keys, values), 0..5).prop_map(Json::from_iter)
+    }
+
+    fn any_json() -> impl Strategy<Value = Json> {
+        let pieces = prop::sample::select(vec!["\"", "\\", "{", "]", ",", " ", "\n", "\u{e9}"]);
+        let leaf = prop_oneof![
+            Just(Json::Null),
+            any::<bool>().prop_map(Json::from),
+            any::<i64>().prop_map(Json::from),
+            any::<f64>().prop_map(Json::from),
+            prop::collection::vec(pieces, 0..5).prop_map(|pieces| pieces.concat().into()),
+        ];
+        leaf.prop_recursive(3, 12, 4, |inner| {
+            prop_oneof![prop::collection::vec(inner.clone(), 0..4).prop_map(Json::from), object_of(inner)]
+        })
+    }
+
+    proptest! {
+        #[test]
+        fn it_finds_what_a_parser_finds(min in object_of(any_json()), other in any_json(), max in object_of(any_json())) {
+            let whole = json!({"min": min, "other": other, "max": max});
+            let expected = PATHS.map(|[outer, inner]| whole[outer].get(inner).cloned());
+            for text in [whole.to_string(), format!("{whole:#}"), whole.to_string().replace('\u{e9}', "\\u00e9")] {
+                let found = select(&text).into_iter().map(|json| serde_json::from_str::<Json>(json?).ok());
+                prop_assert_eq!(found.collect::<Vec<_>>(), &expected);
+                for (cut, _) in text.char_indices() {
+                    prop_assert_eq!(select(&text[..cut]), [None; 4]);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn text_of_another_shape_has_no_values() {
+        assert_eq!(select(r#"{"min": {"id": 1}, "max": null}"#), [Some("1"), None, None, None]);
+        for max in ["7", "[]", r#"{"id": NaN}"#, r#"{"id" 2}"#, r#"{"id": 2,}"#, r#"{"id": 2 3}"#] {
+            assert_eq!(select(&format!(r#"{{"min": {{"id": 1}}, "max": {max}}}"#)), [None; 4], "{max}");
+        }
     }
 }

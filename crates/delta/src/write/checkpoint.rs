@@ -11,6 +11,7 @@ use futures::TryStreamExt;
 use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 use serde_json::json;
 
@@ -89,7 +90,7 @@ fn carry_over(entry: Entry<'_>, tombstone_expiry: i64) -> Option<Action> {
 
 fn parquet_writer(definition: &Definition, schema: SchemaRef) -> Result<ArrowWriter<Vec<u8>>> {
     let properties = WriterProperties::builder()
-        .set_compression(definition.settings().codec()?)
+        .set_compression(definition.settings().codec()?.unwrap_or(Compression::ZSTD(ZstdLevel::default())))
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
         .build();
     let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);

@@ -85,9 +85,9 @@ impl DeltaLayout {
 
     fn codec_suffix(&self) -> Result<&'static str> {
         Ok(match self.definition.settings().codec()? {
-            Compression::ZSTD(_) => ".zstd",
-            Compression::SNAPPY => ".snappy",
-            Compression::GZIP(_) => ".gz",
+            Some(Compression::ZSTD(_)) => ".zstd",
+            Some(Compression::SNAPPY) => ".snappy",
+            Some(Compression::GZIP(_)) => ".gz",
             _ => "",
         })
     }

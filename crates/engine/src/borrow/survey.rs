@@ -10,7 +10,6 @@ use anylake_table::{
 use arrow::datatypes::Fields;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use parquet::basic::Type as PhysicalType;
 use roaring::RoaringTreemap;
 
 use super::Lender;
@@ -104,7 +103,5 @@ async fn read(
         split_offsets: footer.split_offsets(),
         succeeds: None,
     };
-    let columns = footer.metadata.file_metadata().schema_descr().columns();
-    let has_int96 = columns.iter().any(|column| column.physical_type() == PhysicalType::INT96);
-    Ok(Surveyed { entry, facts, stored: footer.schema.fields().clone(), has_int96, deleted })
+    Ok(Surveyed { entry, facts, stored: footer.schema.fields().clone(), has_int96: footer.has_int96(), deleted })
 }

@@ -205,7 +205,7 @@ impl FileReader {
         Ok(move |batch: &RecordBatch| Ok(projector.project_batch(batch)?))
     }
 
-    pub(super) fn schema(&self, fields: &[Field]) -> SchemaRef {
+    pub fn schema(&self, fields: &[Field]) -> SchemaRef {
         Schema::new(fields.to_vec()).to_arrow(&self.zone)
     }
 

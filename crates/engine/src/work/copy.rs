@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anylake_table::{DataFile, Field, FieldId, WrittenFile};
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
-use arrow::compute::{BatchCoalescer, concat_batches, filter_record_batch};
+use arrow::array::{ArrayRef, RecordBatch, UInt64Array, new_null_array};
+use arrow::compute::{BatchCoalescer, concat_batches, take_record_batch};
 use arrow::datatypes::FieldRef;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
@@ -70,29 +70,42 @@ pub(super) async fn regroup(
 /// A random sample of the values of some fields.
 pub(super) async fn sample(
     reader: &Arc<FileReader>,
-    writer: &Writer,
+    writer: &Arc<Writer>,
     files: &[DataFile],
     ids: &[FieldId],
 ) -> Result<Vec<ArrayRef>> {
     let is_needed = |field: &&Field| field.walk().any(|inner| ids.contains(&inner.id));
-    let needed = writer.fields.iter().filter(is_needed).cloned().collect_vec();
+    let needed: Arc<[Field]> = writer.fields.iter().filter(is_needed).cloned().collect();
     let total: u64 = files.iter().map(|file| file.rows.unwrap_or(file.size / 32)).sum();
-    let (every, mut kept) = ((total / SAMPLE_ROWS).max(1), Vec::<RecordBatch>::new());
-    for file in files {
-        let mut batches = reader.rows(file, &needed, None).await?;
-        while let Some(batch) = batches.try_next().await? {
-            let is_kept: BooleanArray =
-                (0..batch.num_rows()).map(|_| Some(writer.environment.random().is_multiple_of(every))).collect();
-            let batch = compact(&filter_record_batch(&batch, &is_kept)?)?;
-            let column = |field: &FieldRef| {
-                batch
-                    .column_by_name(field.name())
-                    .cloned()
-                    .unwrap_or_else(|| new_null_array(field.data_type(), batch.num_rows()))
-            };
-            kept.push(writer.rows(&writer.schema.fields().iter().map(column).collect_vec(), batch.num_rows())?);
+    let every = (total / SAMPLE_ROWS).max(1);
+    let sampling = files
+        .iter()
+        .map(|file| sample_file(Arc::clone(reader), Arc::clone(writer), file.clone(), Arc::clone(&needed), every));
+    let kept = Tasks::run(sampling.collect(), writer.threads()).await?.concat();
+    let kept = concat_batches(&reader.schema(&needed), &kept)?;
+    let column = |field: &FieldRef| {
+        kept.column_by_name(field.name()).cloned().unwrap_or_else(|| new_null_array(field.data_type(), kept.num_rows()))
+    };
+    let rows = writer.rows(&writer.schema.fields().iter().map(column).collect_vec(), kept.num_rows())?;
+    ids.iter().map(|id| writer.values(&rows, *id)).collect()
+}
+
+/// One row, taken at random, out of each `every` rows.
+async fn sample_file(
+    reader: Arc<FileReader>,
+    writer: Arc<Writer>,
+    file: DataFile,
+    fields: Arc<[Field]>,
+    every: u64,
+) -> Result<Vec<RecordBatch>> {
+    let (mut batches, mut kept) = (reader.rows(&file, &fields, None).await?, Vec::new());
+    while let Some(batch) = batches.try_next().await? {
+        let count = batch.num_rows() as u64;
+        let chosen = (0..count).step_by(every as usize).map(|first| first + writer.environment.random() % every);
+        let chosen = UInt64Array::from_iter_values(chosen.filter(|row| *row < count));
+        if !chosen.is_empty() {
+            kept.push(compact(&take_record_batch(&batch, &chosen)?)?);
         }
     }
-    let rows = concat_batches(&writer.schema, &kept)?;
-    ids.iter().map(|id| writer.values(&rows, *id)).collect()
+    Ok(kept)
 }

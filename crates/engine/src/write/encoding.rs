@@ -2,16 +2,20 @@
 
 use anylake_table::FileShape;
 use arrow::array::{Array, RecordBatch};
+use arrow::datatypes::Schema;
 use arrow::row::{RowConverter, SortField};
 use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, ArrowWriterOptions};
-use parquet::file::properties::WriterProperties;
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 
 use super::Writer;
 use crate::Result;
 
+/// How many values an encoder takes before it looks whether its page is full.
+const VALUES_AT_ONCE: usize = 4096;
 /// How many rows are looked at, and the fewest changes of value among them that say anything.
 const SAMPLE_ROWS: usize = 8192;
 const TELLING_CHANGES: usize = 1000;
@@ -24,7 +28,7 @@ pub(super) fn open(
     shape: &dyn FileShape,
     plain: &[&str],
 ) -> Result<(SerializedFileWriter<Vec<u8>>, ArrowRowGroupWriterFactory)> {
-    let properties = WriterProperties::builder().set_compression(writer.rules.compression);
+    let properties = with_codecs(writer.rules.compression, &shape.schema());
     let properties =
         plain.iter().fold(properties, |all, name| all.set_column_dictionary_enabled((*name).into(), false));
     let mut options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
@@ -32,6 +36,16 @@ pub(super) fn open(
         options = options.with_parquet_schema(types);
     }
     Ok(ArrowWriter::try_new_with_options(Vec::new(), shape.schema(), options)?.into_serialized_writer()?)
+}
+
+/// Unless the table names a codec, text gets zstd, which packs it far tighter, and numbers get Snappy, which unpacks
+/// them far sooner.
+fn with_codecs(named: Option<Compression>, schema: &Schema) -> WriterPropertiesBuilder {
+    let properties = WriterProperties::builder()
+        .set_write_batch_size(VALUES_AT_ONCE)
+        .set_compression(named.unwrap_or(Compression::ZSTD(ZstdLevel::default())));
+    let numbers = schema.fields().iter().filter(|field| named.is_none() && field.data_type().is_primitive());
+    numbers.fold(properties, |all, field| all.set_column_compression(field.name().as_str().into(), Compression::SNAPPY))
 }
 
 /// The columns whose values hardly ever come back. A dictionary makes those both larger and slower to write.

@@ -1,5 +1,6 @@
 //! One Parquet file, with its columns encoded in parallel.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use anylake_storage::Location;
@@ -24,6 +25,8 @@ const ROW_GROUP_BYTES: usize = 128 << 20;
 const ROW_GROUP_BYTES_IN_NEED: usize = 4 << 20;
 /// Fewer values than this are encoded on the calling thread.
 const PARALLEL_VALUES: usize = 1 << 15;
+/// The most that the Parquet writer may still hold of what came before a row group.
+const STRAY_BYTES: usize = 8 << 10;
 /// Spark refuses a date before 1582 or a timestamp before 1900 unless the footer has this entry, its only way of
 /// knowing that the calendar is the proleptic Gregorian one, as it is from Spark 3 on.
 const PROLEPTIC_CALENDAR: (&str, &str) = ("org.apache.spark.version", "3.5.0");
@@ -104,12 +107,16 @@ impl FileWriter {
 
     /// Hands each encoder its leaf.
     pub(super) async fn encode(&mut self, leaves: Vec<ArrowLeafColumn>, rows: usize) -> Result<()> {
-        let threads = if leaves.len() * rows < PARALLEL_VALUES { 1 } else { self.writer.threads() };
+        let threads = self.threads_for(leaves.len() * rows);
         let work = std::mem::take(&mut self.encoders).into_iter().zip(leaves).collect();
         let encode = |(mut encoder, leaf): (ArrowColumnWriter, ArrowLeafColumn)| encoder.write(&leaf).map(|()| encoder);
-        self.encoders = in_parallel(work, threads, encode).await?;
+        self.encoders = in_parallel(work, threads, |(encoder, _)| encoder.memory_size(), encode).await?;
         self.hold(self.encoders.iter().map(ArrowColumnWriter::memory_size).sum());
         Ok(())
+    }
+
+    fn threads_for(&self, values: usize) -> usize {
+        if values < PARALLEL_VALUES { 1 } else { self.writer.threads() }
     }
 
     /// Accounts for the memory of the unfinished row group.
@@ -122,9 +129,14 @@ impl FileWriter {
         if self.group_rows == 0 {
             return Ok(());
         }
+        let threads = self.threads_for(self.encoders.len() * self.group_rows);
+        let (encoders, weight) = (std::mem::take(&mut self.encoders), ArrowColumnWriter::memory_size);
+        let chunks = in_parallel(encoders, threads, weight, ArrowColumnWriter::close).await?;
+        let bytes: u64 = chunks.iter().map(|chunk| chunk.close().bytes_written).sum();
+        self.parquet.inner_mut().reserve(bytes as usize + STRAY_BYTES);
         let mut group = self.parquet.next_row_group()?;
-        for encoder in std::mem::take(&mut self.encoders) {
-            encoder.close()?.append_to_row_group(&mut group)?;
+        for chunk in chunks {
+            chunk.append_to_row_group(&mut group)?;
         }
         group.close()?;
         self.send_row_group().await
@@ -210,13 +222,15 @@ fn leaves(writer: &Writer) -> Vec<(FieldId, &Type)> {
     found
 }
 
-/// Maps `items` on `threads` threads, each of which takes the next item when it is free.
+/// Maps `items` on `threads` threads, each of which takes the heaviest item that is left when it is free.
 async fn in_parallel<T: Send + 'static, U: Send + 'static>(
     items: Vec<T>,
     threads: usize,
+    weight: fn(&T) -> usize,
     work: fn(T) -> parquet::errors::Result<U>,
 ) -> Result<Vec<U>> {
-    let queue = Arc::new(std::sync::Mutex::new(items.into_iter().enumerate()));
+    let heaviest_first = items.into_iter().enumerate().sorted_by_cached_key(|(_, item)| Reverse(weight(item)));
+    let queue = Arc::new(std::sync::Mutex::new(heaviest_first));
     let worker = || {
         let queue = Arc::clone(&queue);
         async move {

@@ -23,6 +23,8 @@ struct Sample {
     heads: Vec<u128>,
 }
 
+/// A rank has at most this many bits, so that the values that it is sought among stay in the processor's cache.
+const RANK_BITS: u32 = 12;
 const HEAD_BYTES: usize = size_of::<u128>();
 
 fn head(value: Row<'_>) -> u128 {
@@ -34,7 +36,8 @@ fn head(value: Row<'_>) -> u128 {
 impl Sample {
     fn new(column: &ArrayRef) -> Result<Self> {
         let encoded = Partitioner::encode(std::slice::from_ref(column))?;
-        let values = encoded.iter().map(|row| row.owned()).sorted().collect_vec();
+        let every = (column.len() >> RANK_BITS) + 1;
+        let values = encoded.iter().sorted().skip(every - 1).step_by(every).map(|row| row.owned()).collect_vec();
         Ok(Self { heads: values.iter().map(|value| head(value.row())).collect(), values })
     }
 
@@ -46,6 +49,12 @@ impl Sample {
             return below;
         }
         below + self.values[below..].partition_point(|sampled| sampled.row() < value)
+    }
+
+    /// The rank of each value, stretched or squeezed to `bits` bits.
+    fn coordinates(&self, column: &ArrayRef, bits: u32) -> Result<Vec<u16>> {
+        let (values, ranks) = (Partitioner::encode(std::slice::from_ref(column))?, self.values.len() as u32 + 1);
+        Ok(values.iter().map(|value| (((self.rank(value) as u32) << bits) / ranks) as u16).collect())
     }
 }
 
@@ -64,36 +73,38 @@ impl Curve {
 
     /// Each row's position along the curve.
     pub(super) fn positions(&self, columns: &[ArrayRef]) -> Result<UInt64Array> {
-        let bits = (64 / columns.len() as u32).min(16);
-        let encoded: Vec<_> =
-            columns.iter().map(|column| Partitioner::encode(std::slice::from_ref(column))).try_collect()?;
-        let mut point = vec![0; columns.len()];
-        let positions = (0..columns[0].len()).map(|row| {
-            for ((coordinate, values), sample) in point.iter_mut().zip(&encoded).zip(&self.samples) {
-                *coordinate = ((sample.rank(values.row(row)) << bits) / (sample.values.len() + 1)) as u32;
-            }
-            position(&mut point, bits)
-        });
-        Ok(UInt64Array::from_iter_values(positions))
+        let bits = (64 / columns.len() as u32).min(RANK_BITS);
+        let axes = self.samples.iter().zip(columns).map(|(sample, column)| sample.coordinates(column, bits));
+        Ok(distances(axes.try_collect()?, bits).into())
     }
 }
 
-/// The distance along the curve of a point whose coordinates have `bits` bits, by John Skilling's method
-/// ("Programming the Hilbert curve", 2004).
-fn position(point: &mut [u32], bits: u32) -> u64 {
+/// The distance along the curve of each point, given one list of coordinates of `bits` bits for each axis.
+///
+/// This is John Skilling's method ("Programming the Hilbert curve", 2004), with each step taken for all points at once.
+fn distances(mut axes: Vec<Vec<u16>>, bits: u32) -> Vec<u64> {
+    let Some((first, others)) = axes.split_first_mut() else { return Vec::new() };
+    let mut distances = vec![0; first.len()];
     for level in (1..bits).rev() {
-        let below = (1 << level) - 1;
-        for axis in 0..point.len() {
-            let is_high = point[axis] >> level & 1 == 1;
-            let exchanged = if is_high { 0 } else { (point[0] ^ point[axis]) & below };
-            point[axis] ^= exchanged;
-            point[0] ^= if is_high { below } else { exchanged };
+        let (bit, below) = (1 << level, (1 << level) - 1);
+        for first in first.iter_mut() {
+            *first ^= if *first & bit == 0 { 0 } else { below };
+        }
+        for other in others.iter_mut() {
+            for (first, other) in first.iter_mut().zip(other) {
+                let exchanged = if *other & bit == 0 { (*first ^ *other) & below } else { 0 };
+                *first ^= if *other & bit == 0 { exchanged } else { below };
+                *other ^= exchanged;
+            }
         }
     }
     // The interleaved bits are the Gray code of the distance.
-    let interleaved =
-        (0..bits).rev().flat_map(|level| point.iter().map(move |coordinate| u64::from(coordinate >> level & 1)));
-    interleaved.fold(0, |distance, bit| distance << 1 | (bit ^ distance & 1))
+    for (level, axis) in (0..bits).rev().cartesian_product(&axes) {
+        for (distance, coordinate) in distances.iter_mut().zip(axis) {
+            *distance = *distance << 1 | (u64::from(coordinate >> level) ^ *distance) & 1;
+        }
+    }
+    distances
 }
 
 #[cfg(test)]
@@ -117,13 +128,26 @@ mod tests {
     }
 
     #[test]
+    fn a_large_sample_is_thinned_evenly() -> Result<()> {
+        for count in [4095, 4096, 50_000] {
+            let column: ArrayRef = Arc::new(Int64Array::from_iter_values(0..count));
+            let coordinates = Sample::new(&column)?.coordinates(&column, RANK_BITS)?;
+            for (value, coordinate) in (0..count).zip(coordinates) {
+                assert!((value * 4096 / count - i64::from(coordinate)).abs() <= 3, "{value} of {count}");
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
     fn the_curve_visits_every_cell_once_and_never_jumps() {
         for (axes, bits) in [(1, 5), (2, 4), (3, 3)] {
-            let cells = (0..axes).map(|_| 0..1_u32 << bits).multi_cartesian_product();
-            let path = cells.map(|cell| (position(&mut cell.clone(), bits), cell)).sorted().collect_vec();
+            let cells = (0..axes).map(|_| 0..1_u16 << bits).multi_cartesian_product().collect_vec();
+            let by_axis = (0..axes as usize).map(|axis| cells.iter().map(|cell| cell[axis]).collect()).collect();
+            let path = distances(by_axis, bits).into_iter().zip(cells).sorted().collect_vec();
             assert!(path.iter().map(|(position, _)| *position).eq(0..1 << (axes * bits)));
             for ((_, from), (_, to)) in path.iter().tuple_windows() {
-                assert_eq!(from.iter().zip(to).map(|(a, b)| a.abs_diff(*b)).sum::<u32>(), 1, "{from:?} to {to:?}");
+                assert_eq!(from.iter().zip(to).map(|(a, b)| a.abs_diff(*b)).sum::<u16>(), 1, "{from:?} to {to:?}");
             }
         }
     }

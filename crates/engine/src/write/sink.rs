@@ -10,9 +10,9 @@ use std::sync::Arc;
 use anylake_table::{UTC, WrittenFile, change_type_field};
 use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{partition, take, take_record_batch};
-use arrow::datatypes::{DataType, Schema, SchemaRef, UInt32Type};
+use arrow::datatypes::{Schema, SchemaRef, UInt32Type};
 use datafusion::execution::SendableRecordBatchStream;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 
 use super::{Destination, Lanes, Order, Partitioner, RollingWriter, Tasks, Writer};
@@ -41,7 +41,7 @@ impl RowSink {
         let change_type = (destination == Destination::Changes).then(|| Arc::new(change_type_field().to_arrow(UTC)));
         let schema = Arc::new(Schema::new(writer.schema.fields().iter().cloned().chain(change_type).collect_vec()));
         let count = if writer.metadata.spec.fields.is_empty() { 1 } else { writer.threads() };
-        let (lanes, outputs) = Lanes::open(count, [DataType::UInt32, order.key_type()], schema.fields(), &writer.task)?;
+        let (lanes, outputs) = Lanes::open(count, order.key_type(), schema.fields(), &writer.task)?;
         let target = Target { writer: Arc::clone(writer), partitioner: Partitioner::new(writer), destination, schema };
         let drains = Tasks::spawn(outputs.into_iter().map(|sorted| target.clone().write_sorted(sorted)));
         let may_bypass = matches!(order, Order::Arrival(_));
@@ -90,7 +90,8 @@ impl Target {
         RollingWriter::new(&self.writer, self.partitioner.partition(partition), self.destination)
     }
 
-    async fn write_sorted(self, mut sorted: SendableRecordBatchStream) -> Result<Vec<WrittenFile>> {
+    async fn write_sorted(self, sorted: SendableRecordBatchStream) -> Result<Vec<WrittenFile>> {
+        let mut sorted = Tasks::prefetch(sorted.err_into().boxed());
         let (mut current, mut written) = (None::<(u32, RollingWriter)>, Vec::new());
         while let Some(batch) = sorted.try_next().await? {
             let rows = RecordBatch::try_new(Arc::clone(&self.schema), batch.columns()[2..].to_vec())?;
@@ -193,9 +194,8 @@ impl Feed {
             match file.and_then(|number| self.open.get_mut(&number)) {
                 Some(files) => files.write(&rows).await?,
                 None => {
-                    let groups = numbers.values().iter().map(|number| *number as usize).collect_vec();
-                    let keys = [Arc::new(numbers), self.inlet.order.keys(&self.target.writer, &rows)?];
-                    self.inlet.lanes.send(&groups, [&keys, rows.columns()].concat()).await?;
+                    let order = self.inlet.order.keys(&self.target.writer, &rows)?;
+                    self.inlet.lanes.send(numbers, order, rows.columns()).await?;
                 }
             }
         }

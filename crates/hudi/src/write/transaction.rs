@@ -68,7 +68,7 @@ impl HudiTransaction {
             row_changes: if config.is_merge_on_read() { RowChanges::Logs } else { RowChanges::CopyOnWrite },
             file_groups: true,
             target_file_size: config.target_file_size()?,
-            compression: WriteRules::codec(config.get(key::CODEC).unwrap_or("zstd"))?,
+            compression: config.get(key::CODEC).map(WriteRules::codec).transpose()?,
             ..WriteRules::default()
         };
         let (kind, keys) = (WriteKind::of(&intent, config)?, KeyFormat::new(config, &definition.schema)?);

@@ -12,7 +12,7 @@ mod visit;
 use std::sync::Arc;
 
 use anylake_table::{Change, DataFile};
-use arrow::array::{AsArray, BooleanArray, Int8Array, RecordBatch};
+use arrow::array::{AsArray, BooleanArray, Int8Array, RecordBatch, UInt64Array};
 use arrow::compute::filter_record_batch;
 use arrow::compute::kernels::cmp::eq;
 use arrow::datatypes::{DataType, Fields, Int64Type};
@@ -79,8 +79,7 @@ impl Applier {
         let assigned: Fields =
             this.shape.assigned.iter().map(|index| this.writer.schema.field(*index).clone()).collect();
         let lane_count = this.writer.threads();
-        let (lanes, sorted) =
-            Lanes::open(lane_count, [DataType::Int64, DataType::Int64], &assigned, &this.writer.task)?;
+        let (lanes, sorted) = Lanes::open(lane_count, DataType::UInt64, &assigned, &this.writer.task)?;
 
         let (mark_senders, mark_receivers): (Vec<_>, Vec<_>) = sorted.iter().map(|_| oneshot::channel()).unzip();
         let visitors = Tasks::spawn(sorted.into_iter().zip(mark_receivers).map(|(values, marked)| {
@@ -131,14 +130,15 @@ impl Applier {
     }
 
     async fn send_values(&self, updates: &RecordBatch, lanes: &Lanes) -> Result<()> {
-        let mut columns = updates.columns()[..2].to_vec();
+        let mut columns = Vec::new();
         for (index, values) in self.shape.columns.iter().zip(&updates.columns()[FIRST_VALUE..]) {
             if self.shape.assigned.contains(index) {
                 columns.push(anylake_table::reshape(values, self.writer.schema.field(*index).data_type())?);
             }
         }
-        let files = updates.column(0).as_primitive::<Int64Type>().values().iter().map(|number| *number as usize);
-        lanes.send(&files.collect_vec(), columns).await
+        let [files, positions] = [0, 1].map(|index| updates.column(index).as_primitive::<Int64Type>());
+        let positions: UInt64Array = positions.unary(|position| position as u64);
+        lanes.send(files.unary(|number| number as u32), Arc::new(positions), &columns).await
     }
 
     async fn visit_files(

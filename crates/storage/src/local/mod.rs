@@ -2,6 +2,8 @@
 //!
 //! `object_store`'s own local store never syncs, so this one reads through it and does the writing itself.
 
+mod ranges;
+
 use std::fs::{self, File};
 use std::future::ready;
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
@@ -68,7 +70,7 @@ impl ObjectStore for LocalDisk {
     }
 
     async fn get_ranges(&self, location: &Path, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        self.reader.get_ranges(location, ranges).await
+        ranges::read(location, self.reader.path_to_filesystem(location)?, ranges).await
     }
 
     fn delete_stream(&self, locations: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
