@@ -54,6 +54,8 @@ def is_same(ours: str, theirs: str) -> bool:
 
 def measure(command: Sequence[str]) -> tuple[str, float, int]:
     """A command's output, seconds and peak MiB. It starts out with our own peak, so this process holds no data."""
+    # What an earlier command wrote and did not sync would otherwise be waited for by the next one that does.
+    os.sync()
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=output, stdin=subprocess.DEVNULL)
@@ -125,8 +127,15 @@ class Bench:
             yield Path(folder)
 
     def median(self, run: Callable[[], Measured]) -> Measured:
-        runs = [run() for _ in range(self.runs)]
-        return Measured(runs[0].rows, statistics.median(run.seconds for run in runs), max(run.peak_mib for run in runs))
+        return self.in_turn(run)[0]
+
+    def in_turn(self, *rivals: Callable[[], Measured]) -> list[Measured]:
+        """The median of each. They take turns, so that a slow minute of the machine falls on all alike."""
+        rounds = [[run() for run in rivals] for _ in range(self.runs)]
+        return [
+            Measured(runs[0].rows, statistics.median(run.seconds for run in runs), max(run.peak_mib for run in runs))
+            for runs in zip(*rounds, strict=True)
+        ]
 
 
 def compare(work: str, ours: Measured, rival: str, theirs: Measured) -> None:

@@ -21,7 +21,7 @@ BESIDE_PEERS = [
     writes.upsert,
     reads.start,
 ]
-ALONE = [lifecycle, commits, clones, memory, cluster]
+ALONE = [lifecycle, commits, writes.growth, clones, memory, cluster]
 ON_REQUEST = [reads.planning, cluster]
 
 

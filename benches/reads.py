@@ -1,5 +1,6 @@
 """Queries: TPC-H, one row among many files, scans past deletes, and starting up."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -42,24 +43,23 @@ def tpch(bench: Bench) -> None:
     answers = tpch_answers(bench)
     script = "".join(answers)
 
-    def ours(lake: Lake) -> Measured:
+    def ours(form: str, writer: str) -> Callable[[], Measured]:
+        lake = tpch_warehouse(bench, form, writer)
         for query, answer in answers.items():
             lake.run(query).check(answer)
-        return bench.median(partial(lake.run, script))
+        return partial(lake.run, script)
 
-    times = {}
     for form in (form for form in bench.formats if form in WRITERS):
         # PyIceberg holds a whole table in memory to write it.
         for writer in ("anylake",) if bench.scale > 1 else (WRITERS[form], "anylake"):
-            lake = tpch_warehouse(bench, form, writer)
-            times[form] = ours(lake)
-            theirs = bench.median(partial(peer, "duckdb_each", script, duckdb_views(lake, form)))
+            views = duckdb_views(tpch_warehouse(bench, form, writer), form)
+            mine, theirs = bench.in_turn(ours(form, writer), partial(peer, "duckdb_each", script, views))
             is_right = theirs.rows == [[str(len(answer))] for answer in answers.values()]
             rival = "DuckDB" if is_right else "DuckDB, with wrong answers"
-            compare(f"TPC-H SF{bench.scale}, {form} written by {writer}", times[form], rival, theirs)
+            compare(f"TPC-H SF{bench.scale}, {form} written by {writer}", mine, rival, theirs)
     if {"hudi", "delta"} <= set(bench.formats):
-        hudi = ours(tpch_warehouse(bench, "hudi", "anylake"))
-        compare(f"TPC-H SF{bench.scale}, hudi", hudi, "anylake on delta", times["delta"])
+        hudi, delta = bench.in_turn(ours("hudi", "anylake"), ours("delta", "anylake"))
+        compare(f"TPC-H SF{bench.scale}, hudi", hudi, "anylake on delta", delta)
 
 
 def point(bench: Bench, files: int = 100_000) -> None:
@@ -67,8 +67,10 @@ def point(bench: Bench, files: int = 100_000) -> None:
     expected = [[str(wanted), str(wanted * 7), f"name {wanted}"]]
     for form in (form for form in bench.formats if form in WRITERS):
         table = bench.made(f"{files}-files-{form}", partial(make_many_files, form, files, wanted))
-        ours = bench.median(partial(Lake(bench.data).run, f"SELECT * FROM {form}.`{table}` WHERE id = {wanted}"))
-        theirs = bench.median(partial(peer, "duckdb", f"FROM {form}_scan('{table}') WHERE id = {wanted}"))
+        ours, theirs = bench.in_turn(
+            partial(Lake(bench.data).run, f"SELECT * FROM {form}.`{table}` WHERE id = {wanted}"),
+            partial(peer, "duckdb", f"FROM {form}_scan('{table}') WHERE id = {wanted}"),
+        )
         compare(f"Point query, {files:,} files, {form}", ours.check(expected), "DuckDB", theirs.check(expected))
 
 

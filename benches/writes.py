@@ -3,10 +3,11 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
-from harness import CHECKSUM, Bench, Lake, Measured, Rows, compare, peer
+from harness import CHECKSUM, Bench, Lake, Measured, Rows, compare, peer, print_table
 from peers import LINEITEM_KEY
 from reads import tpch_warehouse
 
@@ -21,10 +22,12 @@ def checksum(bench: Bench, changed: str = "false") -> Rows:
     return peer("duckdb", f"SELECT {CHECKSUM} FROM ({rows})").rows
 
 
-def timed(bench: Bench, write: Write, expected: Rows, original: Path | None = None, form: str = "delta") -> Measured:
-    """Has `write` make a table, or change a copy of `original`. The rows of the result are the table's size in MiB."""
+def timed(
+    bench: Bench, writes: Sequence[Write], expected: Rows, original: Path | None = None, form: str = "delta"
+) -> list[Measured]:
+    """Has each write make a table, or change a copy of `original`. The rows of a result are the table's size in MiB."""
 
-    def run() -> Measured:
+    def run(write: Write) -> Measured:
         with bench.scratch() as folder:
             table = folder / "table"
             if original:
@@ -34,7 +37,7 @@ def timed(bench: Bench, write: Write, expected: Rows, original: Path | None = No
             size = sum(file.stat().st_size for file in table.rglob("*.parquet"))
             return Measured([[str(size >> 20)]], measured.seconds, measured.peak_mib)
 
-    return bench.median(run)
+    return bench.in_turn(*(partial(run, write) for write in writes))
 
 
 def statement(sql: str) -> Write:
@@ -53,8 +56,10 @@ def create(bench: Bench) -> None:
         "iceberg": ("PyIceberg", lambda table: peer("pyiceberg_create", source, table)),
     }
     for form, (rival, write) in rivals.items():
+        if form not in bench.formats:
+            continue
         sql = f"CREATE TABLE t USING {form} LOCATION '{{}}' AS SELECT * FROM '{source}'"
-        ours, theirs = timed(bench, statement(sql), expected, form=form), timed(bench, write, expected, form=form)
+        ours, theirs = timed(bench, [statement(sql), write], expected, form=form)
         work = f"`CREATE TABLE AS`, {form} ({ours.rows[0][0]} MiB)"
         compare(work, ours, f"{rival} ({theirs.rows[0][0]} MiB)", theirs)
 
@@ -68,8 +73,8 @@ def delta_lineitems(bench: Bench) -> dict[str, Path]:
 def update(bench: Bench) -> None:
     expected, sql = checksum(bench, HALF), f"UPDATE delta.`{{}}` SET l_quantity = l_quantity + 1 WHERE {HALF}"
     for writer, original in delta_lineitems(bench).items():
-        ours = timed(bench, statement(sql), expected, original)
-        theirs = timed(bench, by_peer("deltalake_update", "l_quantity", "l_quantity + 1", HALF), expected, original)
+        rival = by_peer("deltalake_update", "l_quantity", "l_quantity + 1", HALF)
+        ours, theirs = timed(bench, [statement(sql), rival], expected, original)
         compare(f"`UPDATE` of half the rows, written by {writer}", ours, "deltalake", theirs)
 
 
@@ -85,9 +90,9 @@ def merge(bench: Bench) -> None:
               WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
     vectors = "ALTER TABLE delta.`{0}` SET TBLPROPERTIES ('delta.enableDeletionVectors' = 'true');"
     original = delta_lineitems(bench)["deltalake"]
-    theirs = timed(bench, by_peer("deltalake_merge", source), expected, original)
-    compare("`MERGE` of 1%", timed(bench, statement(sql), expected, original), "deltalake", theirs)
-    with_vectors = timed(bench, statement(vectors + sql.replace("{}", "{0}")), expected, original)
+    writes = [statement(sql), statement(vectors + sql.replace("{}", "{0}")), by_peer("deltalake_merge", source)]
+    ours, with_vectors, theirs = timed(bench, writes, expected, original)
+    compare("`MERGE` of 1%", ours, "deltalake", theirs)
     compare("`MERGE` of 1%, with deletion vectors", with_vectors, "deltalake", theirs)
 
 
@@ -113,5 +118,20 @@ def optimize(bench: Bench) -> None:
     original = bench.made("small-files", lambda table: peer("small_files", bench.lineitem(), table, 2000))
     for work, columns in {"`OPTIMIZE` of 2,000 files": [], "Z-order of the same": ["l_partkey", "l_shipdate"]}.items():
         order = f"ZORDER BY ({', '.join(columns)})" if columns else ""
-        ours = timed(bench, statement(f"OPTIMIZE delta.`{{}}` {order}"), expected, original)
-        compare(work, ours, "deltalake", timed(bench, by_peer("deltalake_optimize", *columns), expected, original))
+        writes = [statement(f"OPTIMIZE delta.`{{}}` {order}"), by_peer("deltalake_optimize", *columns)]
+        ours, theirs = timed(bench, writes, expected, original)
+        compare(work, ours, "deltalake", theirs)
+
+
+def growth(bench: Bench) -> None:
+    """Our writes alone, whose times at two scales show how their cost grows."""
+    load = f"CREATE TABLE t USING delta AS SELECT * FROM '{bench.lineitem()}'"
+    upsert = f"""MERGE INTO t USING '{changed_rows(bench)}' s ON {LINEITEM_KEY}
+                 WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
+    with bench.scratch() as warehouse:
+        lake = Lake(warehouse)
+        steps = {"`CREATE TABLE AS`": lake.run(load), "`MERGE` of 1%": lake.run(upsert)}
+        rest = f"UPDATE t SET l_quantity = l_quantity + 1 WHERE {HALF} AND NOT {ONE_IN_A_HUNDRED}"
+        steps["`UPDATE` of half the rows"] = lake.run(rest)
+        lake.run(f"SELECT {CHECKSUM} FROM t").check(checksum(bench, f"{HALF} OR {ONE_IN_A_HUNDRED}"))
+    print_table([f"SF{bench.scale}", "delta"], [[step, str(measured)] for step, measured in steps.items()])
