@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use crate::columns::Mapping;
 use crate::definition::{Definition, ROW_ID, ROW_VERSION};
-use crate::log::{Detail, FileAction};
+use crate::log::{FileAction, Scan};
 use crate::partition;
 use crate::stats::{self, StatsReader};
 
@@ -44,11 +44,6 @@ impl FileReader {
             other_stats: StatsReader::new(&definition.columns, others),
             predicate_stats: StatsReader::new(&definition.columns, compared),
         }
-    }
-
-    /// What it needs of a checkpoint.
-    pub fn detail(&self) -> Detail {
-        Detail::Scan(self.predicate_stats.paths().chain(self.other_stats.paths()).collect())
     }
 
     /// The file, unless it cannot hold a matching row.
@@ -84,5 +79,16 @@ impl FileReader {
             added_by,
             ..DataFile::new(location, action.size.unwrap_or_default(), Arc::clone(&self.mapping))
         }))
+    }
+}
+
+impl Scan for FileReader {
+    fn reads_stats_of(&self, path: &[String]) -> bool {
+        self.predicate_stats.paths().chain(self.other_stats.paths()).any(|wanted| wanted == path)
+    }
+
+    fn rules_out(&self, stats: &str) -> bool {
+        !self.predicate_stats.is_empty()
+            && !self.predicate.may_match(&self.predicate_stats.read_json(Some(stats), true))
     }
 }

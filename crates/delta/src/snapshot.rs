@@ -69,8 +69,8 @@ impl Snapshot for DeltaSnapshot {
     }
 
     fn files(&self, request: FileRequest) -> FileStream<'_> {
-        let reader = FileReader::new(&self.log().root, &self.definition, request);
-        self.state.replay(reader.detail(), move |entry| match entry {
+        let reader = Arc::new(FileReader::new(&self.log().root, &self.definition, request));
+        self.state.replay(Detail::Scan(Arc::clone(&reader) as _), move |entry| match entry {
             Entry::Add(add, version) => reader.read(&add, version),
             Entry::Tombstone(_) => Ok(None),
         })

@@ -17,7 +17,7 @@ pub use self::actions::{
 };
 pub use self::json::JsonFile;
 pub use self::listing::{Checkpoint, Listing};
-pub use self::parquet::{Detail, ParquetFile};
+pub use self::parquet::{Detail, ParquetFile, Scan};
 pub use self::replay::Entry;
 pub use self::state::State;
 

@@ -26,12 +26,21 @@ use super::{FileLine, TableLine};
 const BATCH_ROWS: usize = 4096;
 
 /// How much of a checkpoint's file actions to read.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Detail {
-    /// What a scan needs of each `add`, with the statistics of the fields at these paths of physical names.
-    Scan(Vec<Vec<String>>),
+    /// What a scan needs of each `add`.
+    Scan(Arc<dyn Scan>),
     /// All that is needed to write an action again, and the tombstones too.
     Whole,
+}
+
+/// What one scan wants of a checkpoint.
+pub trait Scan: Send + Sync {
+    /// Whether it reads the statistics of the field at this path of physical names.
+    fn reads_stats_of(&self, path: &[String]) -> bool;
+
+    /// Whether the JSON of a file's statistics is enough to rule it out. Then the rest of its action is not decoded.
+    fn rules_out(&self, stats: &str) -> bool;
 }
 
 impl Detail {
@@ -39,7 +48,7 @@ impl Detail {
         match (self, &leaf.iter().map(String::as_str).collect_vec()[..]) {
             (_, [_, "partitionValues_parsed", ..]) => false,
             (Self::Whole, ["add" | "remove", ..]) => true,
-            (Self::Scan(paths), ["add", "stats_parsed", _, _, ..]) => paths.iter().any(|path| *path == leaf[3..]),
+            (Self::Scan(scan), ["add", "stats_parsed", _, _, ..]) => scan.reads_stats_of(&leaf[3..]),
             (Self::Scan(_), ["add", field, ..]) => !matches!(*field, "tags" | "modificationTime" | "dataChange"),
             _ => false,
         }
@@ -112,12 +121,17 @@ pub struct Rows {
 
 impl Rows {
     /// Visits the file actions. Statistics that are stored only as a struct are given as JSON, like the others.
-    pub fn for_each_file(&self, mut visit: impl FnMut(FileLine<'_>) -> Result<()>) -> Result<()> {
+    pub fn for_each_file(&self, detail: &Detail, mut visit: impl FnMut(FileLine<'_>) -> Result<()>) -> Result<()> {
         let options = EncoderOptions::default();
         let adds = self.actions.column_by_name("add").and_then(|adds| adds.as_struct_opt());
         let parsed = adds.and_then(|adds| adds.fields().find("stats_parsed").zip(adds.column_by_name("stats_parsed")));
         let mut encoder = parsed.and_then(|((_, field), stats)| make_encoder(field, stats, &options).ok());
-        for row in self.actions() {
+        let json = adds.and_then(|adds| adds.column_by_name("stats")?.as_string_view_opt());
+        let is_ruled_out = |row: usize| match (detail, json) {
+            (Detail::Scan(scan), Some(json)) => json.is_valid(row) && scan.rules_out(json.value(row)),
+            _ => false,
+        };
+        for row in self.actions().filter(|row| !is_ruled_out(*row)) {
             let mut line: FileLine<'_> = self.parse(row)?;
             if let (Some(add), Some(encoder)) = (&mut line.add, &mut encoder)
                 && add.stats.is_none()

@@ -33,7 +33,7 @@ impl State {
         T: Send + 'static,
         V: Fn(Entry<'_>) -> Result<Option<T>> + Send + Sync + 'static,
     {
-        let visitor = Arc::new(Visitor { root: self.log.root.clone(), visit });
+        let visitor = Arc::new(Visitor { root: self.log.root.clone(), detail: detail.clone(), visit });
         let json_visitor = Arc::clone(&visitor);
         let commits = stream::iter(self.json.clone()).map(move |file| Arc::clone(&json_visitor).visit_json(file));
         let batches = self.checkpoint_files().and_then(move |file| std::future::ready(file.file_rows(&detail)));
@@ -41,7 +41,7 @@ impl State {
             let visitor = Arc::clone(&visitor);
             in_parallel(async move {
                 let mut found = Found::new(Age::Checkpoint);
-                rows.for_each_file(|line| visitor.visit_line(line, None, &mut found))?;
+                rows.for_each_file(&visitor.detail, |line| visitor.visit_line(line, None, &mut found))?;
                 Ok(found)
             })
         });
@@ -60,6 +60,7 @@ impl State {
 
 struct Visitor<V> {
     root: Location,
+    detail: Detail,
     visit: V,
 }
 

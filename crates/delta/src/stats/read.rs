@@ -54,17 +54,26 @@ impl StatsReader {
         Self { selector, fields }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
     /// The physical paths of the fields.
-    pub fn paths(&self) -> impl Iterator<Item = Vec<String>> {
-        self.fields.iter().map(|field| field.path.clone())
+    pub fn paths(&self) -> impl Iterator<Item = &[String]> {
+        self.fields.iter().map(|field| field.path.as_slice())
     }
 
     /// Statistics that can be relied on, whoever wrote them.
     pub fn read(&self, file: &FileAction<'_>) -> FileStats {
-        let (mut stats, promises) = self.read_recorded(file);
+        self.read_json(file.stats.as_deref(), file.deletion_vector.is_some())
+    }
+
+    /// The same, from the JSON alone, given whether the file may have a deletion vector.
+    pub fn read_json(&self, json: Option<&str>, has_vector: bool) -> FileStats {
+        let (mut stats, promises) = self.read_recorded(json, has_vector);
         for ((_, column), field) in stats.0.iter_mut().zip(&self.fields) {
             // A count that may or may not include deleted rows means something only at its extremes.
-            if !promises.tight || file.deletion_vector.is_some() {
+            if !promises.tight || has_vector {
                 column.nulls = column.nulls.filter(|nulls| *nulls == 0 || Some(*nulls) == column.values);
             }
             if promises.true_bounds && field.ty.is_floating() && (column.lower.is_some() || column.upper.is_some()) {
@@ -83,9 +92,9 @@ impl StatsReader {
     }
 
     /// The statistics as they are recorded, for each field in order or for none.
-    pub fn read_recorded(&self, file: &FileAction<'_>) -> (FileStats, Promises) {
-        let Some(json) = file.stats.as_deref().filter(|_| !self.fields.is_empty()) else {
-            return (FileStats::default(), Promises { tight: file.deletion_vector.is_none(), true_bounds: false });
+    pub fn read_recorded(&self, json: Option<&str>, has_vector: bool) -> (FileStats, Promises) {
+        let Some(json) = json.filter(|_| !self.fields.is_empty()) else {
+            return (FileStats::default(), Promises { tight: !has_vector, true_bounds: false });
         };
         let slots = self.selector.select(json);
         let ([[rows, tight, true_bounds], columns @ ..], _) = slots.as_chunks() else {

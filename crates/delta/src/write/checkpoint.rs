@@ -167,7 +167,7 @@ impl ParsedColumns {
 
     /// The members are in the order of `self.fields`, which leaves out only last ones.
     fn parse(&self, add: &FileAction<'_>) -> Result<Value> {
-        let (stats, promises) = self.reader.read_recorded(add);
+        let (stats, promises) = self.reader.read_recorded(add.stats.as_deref(), add.deletion_vector.is_some());
         let count = |count: Option<u64>| Some(Value::Int(count?.try_into().ok()?));
         let parsed = add.stats.as_ref().map(|_| {
             Value::Nested(vec![

@@ -50,6 +50,36 @@ async fn a_checkpoint_carries_all_that_other_writers_left() {
 }
 
 #[tokio::test]
+async fn a_checkpoint_prunes_as_the_commits_did() {
+    let table = Fixture::new();
+    let columns = definition(vec![Field::new("c", Type::Long)], &[("delta.checkpointInterval", "2")]);
+    table.create(columns).await.commit().await.unwrap();
+    let stats = |value: i64, nulls: i64| json!({"numRecords": 3, "minValues": {"c": value}, "maxValues": {"c": value}, "nullCount": {"c": nulls}});
+    let files = [("one", stats(1, 0).to_string()), ("two", stats(2, 1).to_string()), ("torn", "{\"min".into())];
+    let adds = files.map(|(path, stats)| add(path, json!({"stats": stats})));
+    table.put_commit(1, &[&adds[..], &[add("unknown", json!({"stats": null}))]].concat());
+
+    let c = table.latest().await.metadata().schema.fields[0].id;
+    let cases = [
+        (Predicate::Compare(c, Comparison::Eq, Value::Int(1)), vec!["one", "torn", "unknown"]),
+        (Predicate::Compare(c, Comparison::Gt, Value::Int(2)), vec!["torn", "unknown"]),
+        (Predicate::IsNull(c), vec!["torn", "two", "unknown"]),
+    ];
+    for from_checkpoint in [false, true] {
+        if from_checkpoint {
+            table.set("owner", "finance").await;
+            remove_commits_before(&table, 2);
+        }
+        for (predicate, expected) in &cases {
+            let kept = table.matching(predicate.clone()).await;
+            let mut names: Vec<_> = kept.iter().map(|file| file.location.name()).collect();
+            names.sort_unstable();
+            assert_eq!(&names, expected, "{predicate:?}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_hint_that_is_wrong_or_unreadable_is_ignored() {
     let table = Fixture::with(&[("delta.checkpointInterval", "2")]).await;
     for rows in 1..=5 {

@@ -1,4 +1,4 @@
-//! An update that copies the columns which it leaves alone.
+//! How columns are encoded, and an update that copies those which it leaves alone.
 
 use std::fs::File;
 
@@ -18,6 +18,16 @@ async fn codecs(session: &Session, table: &str) -> Vec<Compression> {
     let reader = ParquetMetaDataReader::new().with_page_index_policy(PageIndexPolicy::Required);
     let footer = reader.parse_and_finish(&File::open(path.trim_start_matches("file:")).unwrap()).unwrap();
     footer.row_group(1).columns().iter().map(|chunk| chunk.compression()).collect()
+}
+
+#[tokio::test]
+async fn a_column_has_the_codec_of_its_type_unless_the_table_names_one() {
+    let (_folder, session) = on_disk();
+    let (snappy, zstd) = (Compression::SNAPPY, Compression::ZSTD(Default::default()));
+    for (table, expected) in [("delta", [snappy, snappy, zstd, zstd, snappy]), ("iceberg", [zstd; 5])] {
+        run(&session, &format!("CREATE TABLE {table} USING {table} AS {ROWS}")).await;
+        assert_eq!(codecs(&session, table).await, expected, "{table}");
+    }
 }
 
 #[tokio::test]

@@ -127,7 +127,9 @@ impl MultipartUpload for Upload {
         let write = move || {
             let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
             file.seek(SeekFrom::Start(offset))?;
-            part.iter().try_for_each(|bytes| file.write_all(bytes))
+            part.iter().try_for_each(|bytes| file.write_all(bytes))?;
+            // The disk takes each part while the next is being encoded, which leaves little to wait for at the end.
+            file.sync_data()
         };
         async move { on_disk(&location, write).await }.boxed()
     }
