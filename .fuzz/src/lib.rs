@@ -24,7 +24,7 @@ struct Target {
 
 static TARGET: OnceLock<Target> = OnceLock::new();
 
-/// Copies the format's table from `fuzz/warehouse` into memory, and its metadata files into the corpus.
+/// Copies the format's table from `.fuzz/warehouse` into memory, and its metadata files into the corpus.
 pub fn prepare(format: &'static dyn Format) {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));
     let on_disk = Location::parse(here.join("warehouse/default").join(format.name()).to_str().unwrap()).unwrap();
@@ -42,7 +42,7 @@ pub fn prepare(format: &'static dyn Format) {
             }
         }
         let read = reading::read_metadata(&environment, format, &table).await.unwrap();
-        assert_eq!(read, 1, "make the tables first, as fuzz/README.md says");
+        assert_eq!(read, 1, "make the tables first, as .fuzz/README.md says");
     });
     files.sort();
 
