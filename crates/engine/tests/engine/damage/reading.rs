@@ -1,4 +1,4 @@
-//! Takes a table through every parser of its format. The targets in `fuzz/` share this file.
+//! Takes a table through every parser of its format. The targets in `.fuzz/` share this file.
 
 use anylake_storage::Location;
 use anylake_table::{
