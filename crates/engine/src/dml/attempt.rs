@@ -9,6 +9,7 @@ use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 
 use super::clauses::{Clause, change_stream};
+use super::unique::{key_at_risk, with_unique_keys};
 use crate::bind::{Binder, NamedTable};
 use crate::maintain::compact_as_demanded;
 use crate::scan::{ScanOptions, TableScan, Target};
@@ -84,20 +85,27 @@ impl<'a> Attempt<'a> {
     pub async fn change_rows(
         &mut self,
         job: &Job,
+        subject: &Subject,
         rows: LogicalPlan,
         clauses: Vec<Clause>,
         target: &Target,
     ) -> Result<Change> {
         let (writer, in_place) = (job.writer(), job.operation().changes_rows_in_place());
-        let (plan, shape) = change_stream(rows, clauses, writer, &self.zone())?;
+        // An upsert has matched its rows by their key already.
+        let key = key_at_risk(writer, &clauses).filter(|_| !matches!(job.operation(), Operation::Upsert));
+        let (stream, stored_keys) = (change_stream(rows, clauses, writer, &self.zone())?, Arc::new(Target::default()));
+        let plan = match key {
+            Some(key) => with_unique_keys(&stream, self.addressed_rows(subject, writer, &stored_keys)?, writer, key)?,
+            None => stream.plan()?,
+        };
         let demands = Demands::new(&mut self.binder, writer, None).await?;
         let (changes, seen) = (self.plan(&plan).await?, target.take());
-        let work = RowWork::Apply { shape, in_place, files: Arc::new(seen.scanned) };
+        let work = RowWork::Apply { shape: stream.shape, in_place, files: Arc::new(seen.scanned) };
         let mut change = work.on(self.session, writer, demands, changes).await?;
         for file in seen.dropped {
             change.absorb(drop_unread(writer, in_place, file).await?);
         }
-        Ok(Change { read: Some(Predicate::Or(seen.read)), ..change })
+        Ok(Change { read: Some(Predicate::Or([seen.read, stored_keys.take().read].concat())), ..change })
     }
 
     /// Writes `rows`, which have the table's columns, as new rows. Each must also satisfy `check`.

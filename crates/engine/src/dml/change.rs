@@ -26,7 +26,9 @@ async fn try_update(session: &Session, update: &Update, joins: Joins) -> Result<
         let rows = attempt.addressed_rows(&subject, job.writer(), &target)?;
         let condition = attempt.condition(update.condition.as_ref(), &rows).await?;
         let values = attempt.assignments(job.writer(), &subject.qualifier, &update.assignments, rows.schema()).await?;
-        attempt.change_rows(&job, rows, vec![Clause { condition, action: Action::Update, values }], &target).await
+        attempt
+            .change_rows(&job, &subject, rows, vec![Clause { condition, action: Action::Update, values }], &target)
+            .await
     };
     let change = change.await;
     attempt.finish(job, Some(&subject), change).await
@@ -110,7 +112,7 @@ impl Attempt<'_> {
         };
         // Change files, if there are any, must hold all of a commit's changes.
         target.drop_unread(predicate, writer.rules.change_files);
-        self.change_rows(job, rows, vec![Clause::delete(condition)], &target).await
+        self.change_rows(job, subject, rows, vec![Clause::delete(condition)], &target).await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anylake_table::Field;
-use datafusion::common::{Column, ScalarValue};
+use datafusion::common::{Column, ScalarValue, TableReference};
 use datafusion::logical_expr::expr::Case;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 use itertools::Itertools;
@@ -29,13 +29,45 @@ impl Clause {
     }
 }
 
+/// A stream of row changes, as expressions over the rows that change.
+pub(super) struct ChangeStream {
+    pub rows: LogicalPlan,
+    /// Each has the name of its [`output_column`].
+    pub outputs: Vec<Expr>,
+    pub shape: StreamShape,
+    qualifier: Option<TableReference>,
+}
+
+impl ChangeStream {
+    /// A column of the target, as it is before the change.
+    pub fn old(&self, field: &Field) -> Expr {
+        Expr::Column(Column::new(self.qualifier.clone(), &field.name))
+    }
+
+    pub fn plan(&self) -> Result<LogicalPlan> {
+        project(self.rows.clone(), self.outputs.clone())
+    }
+}
+
+pub(super) fn output_column(position: usize) -> Expr {
+    named(&output_name(position))
+}
+
+fn output_name(position: usize) -> String {
+    format!("__anylake_output_{position}")
+}
+
+pub(super) fn named(name: &str) -> Expr {
+    Expr::Column(Column::new_unqualified(name))
+}
+
 /// Plans the change stream. `rows` holds the target's columns and its rows' addresses, and whatever is joined to them.
 pub(super) fn change_stream(
     rows: LogicalPlan,
     clauses: Vec<Clause>,
     writer: &Writer,
     zone: &str,
-) -> Result<(LogicalPlan, StreamShape)> {
+) -> Result<ChangeStream> {
     let (qualifier, _) = rows.schema().qualified_field_with_unqualified_name(&file_field().name)?;
     let qualifier = qualifier.cloned();
     let old = |field: &Field| Expr::Column(Column::new(qualifier.clone(), &field.name));
@@ -51,7 +83,7 @@ pub(super) fn change_stream(
             let (name, columns) = ("__anylake_clause", rows.schema().columns());
             let number = outside_filter(first_of(numbered), rows.schema())?;
             let outputs = columns.into_iter().map(Expr::Column).chain([number.alias(name)]);
-            let chosen = Expr::Column(Column::new_unqualified(name));
+            let chosen = named(name);
             (
                 LogicalPlanBuilder::from(project(rows, outputs.collect())?).filter(chosen.clone().is_not_null())?,
                 Some(chosen),
@@ -74,8 +106,8 @@ pub(super) fn change_stream(
         })?);
     }
     let outputs: Vec<_> = outputs.into_iter().map(|output| outside_filter(output, rows.schema())).try_collect()?;
-    let outputs = outputs.into_iter().enumerate().map(|(n, output)| output.alias(format!("__anylake_{n}")));
-    Ok((project(rows.build()?, outputs.collect())?, shape))
+    let outputs = outputs.into_iter().enumerate().map(|(n, output)| output.alias(output_name(n))).collect();
+    Ok(ChangeStream { rows: rows.build()?, outputs, shape, qualifier })
 }
 
 fn shape_of(clauses: &[Clause]) -> StreamShape {
@@ -119,6 +151,6 @@ fn comes_before(left: &Expr, right: &Expr) -> Expr {
 }
 
 /// `CASE WHEN .. THEN .. END`
-fn first_of(branches: impl IntoIterator<Item = (Expr, Expr)>) -> Expr {
+pub(super) fn first_of(branches: impl IntoIterator<Item = (Expr, Expr)>) -> Expr {
     Expr::Case(Case::new(None, branches.into_iter().map(|(when, then)| (when.into(), then.into())).collect(), None))
 }

@@ -105,7 +105,7 @@ impl Attempt<'_> {
         let on = self.binder.plan_expression(&merge.on, &scopes.both).await?;
         let marked = source.schema().columns().into_iter().map(Expr::Column).chain([lit(true).alias(HAS_SOURCE)]);
         let joined = LogicalPlanBuilder::from(project(source, marked.collect())?).join_on(old_rows, join_type, [on])?;
-        self.change_rows(job, joined.build()?, clauses, &target).await
+        self.change_rows(job, subject, joined.build()?, clauses, &target).await
     }
 
     async fn clause(&mut self, clause: &MergeClause, writer: &Writer, scopes: &Scopes) -> Result<Clause> {

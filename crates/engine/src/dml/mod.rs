@@ -12,6 +12,7 @@ mod columns;
 mod create;
 mod insert;
 mod merge;
+mod unique;
 mod upsert;
 
 pub(crate) use change::{delete, truncate, update};

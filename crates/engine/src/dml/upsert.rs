@@ -8,14 +8,14 @@ use datafusion::functions_window::expr_fn::row_number;
 use datafusion::logical_expr::{Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, lit};
 
 use super::attempt::{Attempt, Subject};
-use super::clauses::{Clause, is_less};
+use super::clauses::{Clause, is_less, named};
 use crate::Result;
 use crate::plan::project;
 use crate::scan::{Target, file_field};
 use crate::work::{Action, field_values, partition_of};
 use crate::write::{Job, Writer};
 
-fn upsert_key(metadata: &Metadata) -> Option<&RecordKey> {
+pub(super) fn upsert_key(metadata: &Metadata) -> Option<&RecordKey> {
     metadata.key.as_ref().filter(|key| !key.fields.is_empty() && !key.ordering.is_empty())
 }
 
@@ -26,7 +26,6 @@ pub(super) fn is_upserted(metadata: &Metadata) -> bool {
 /// Keeps, of the new rows with one key, the one that wins. `rows` has the table's columns.
 pub(super) fn latest_by_key(rows: LogicalPlan, writer: &Writer) -> Result<LogicalPlan> {
     let Some(key) = upsert_key(&writer.metadata) else { return Ok(rows) };
-    let named = |name: &str| Expr::Column(Column::new_unqualified(name));
     let column = |field: &Field| named(&field.name);
     let (columns, arrival, rank) = (rows.schema().columns(), "__anylake_arrival", "__anylake_rank");
     let precedence = field_values(&writer.metadata.schema, &key.ordering, &column).into_iter().chain([named(arrival)]);
@@ -61,11 +60,11 @@ impl Attempt<'_> {
             Clause { condition: Some(old(&file_field()).is_null()), action: Action::Insert, values: values.clone() },
             Clause { condition: (!key.later_write_wins).then_some(!is_stale), action: Action::Update, values },
         ];
-        self.change_rows(job, joined.build()?, clauses, &target).await
+        self.change_rows(job, subject, joined.build()?, clauses, &target).await
     }
 }
 
 /// What makes two rows the same row: their key and their partition.
-fn identity(writer: &Writer, key: &RecordKey, column: &dyn Fn(&Field) -> Expr) -> Vec<Expr> {
+pub(super) fn identity(writer: &Writer, key: &RecordKey, column: &dyn Fn(&Field) -> Expr) -> Vec<Expr> {
     field_values(&writer.metadata.schema, &key.fields, column).into_iter().chain(partition_of(writer, column)).collect()
 }

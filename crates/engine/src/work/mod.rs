@@ -9,7 +9,7 @@ mod files;
 mod routing;
 mod rows;
 
-pub(crate) use apply::{Action, StreamShape, drop_unread};
+pub(crate) use apply::{ACTION, Action, FIRST_VALUE, StreamShape, drop_unread};
 pub(crate) use files::{FileWork, Group, Keys, merge_logs};
 pub(crate) use routing::{field_values, partition_of};
 pub(crate) use rows::RowWork;

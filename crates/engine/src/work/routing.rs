@@ -17,8 +17,7 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext};
 use itertools::Itertools;
 
-use super::apply::FIRST_VALUE;
-use super::{Action, RowWork};
+use super::{ACTION, Action, FIRST_VALUE, RowWork};
 use crate::Result;
 use crate::write::{PartitionKey, Writer};
 
@@ -42,7 +41,7 @@ impl RowWork {
             },
             Self::Apply { .. } => {
                 let key = new_row_key(writer, &columns[FIRST_VALUE..], is_large).filter(|_| by_value);
-                let of_inserts = key.map(|key| when(columns[2].clone().eq(lit(Action::Insert as i8)), key).end());
+                let of_inserts = key.map(|key| when(columns[ACTION].clone().eq(lit(Action::Insert as i8)), key).end());
                 [columns[0].clone()].into_iter().chain(of_inserts.transpose()?).collect()
             }
         };

@@ -8,7 +8,7 @@ use arrow::datatypes::{Int8Type, Int64Type};
 use itertools::izip;
 use roaring::RoaringTreemap;
 
-use super::Action;
+use super::{ACTION, Action};
 use crate::Result;
 
 #[derive(Debug, Default)]
@@ -41,8 +41,14 @@ impl MarkedFiles {
     pub fn mark(&mut self, changes: &RecordBatch) -> Result<()> {
         let numbers = |column: usize| changes.column(column).as_primitive::<Int64Type>().values();
         for (file, position, action) in
-            izip!(numbers(0), numbers(1), changes.column(2).as_primitive::<Int8Type>().values())
+            izip!(numbers(0), numbers(1), changes.column(ACTION).as_primitive::<Int8Type>().values())
         {
+            if *action == Action::RepeatKey as i8 {
+                invalid!(
+                    "the statement would give a partition a second row with the same key, so nothing was changed; \
+                     match rows by their key and partition, or use INSERT, which keeps one row for each key"
+                );
+            }
             if *action == Action::Insert as i8 {
                 continue;
             }

@@ -43,10 +43,13 @@ pub(crate) enum Action {
     Delete,
     /// A delete that may be asked for more than once, because whatever matches the row deletes it.
     DeleteAnyway,
+    /// An insert or update that would give a partition a second row with one key, and so fails the statement.
+    RepeatKey,
 }
 
 /// A change stream's columns are the row's file, its position, the [`Action`], and then values.
-pub(super) const FIRST_VALUE: usize = 3;
+pub(crate) const FIRST_VALUE: usize = 3;
+pub(crate) const ACTION: usize = 2;
 
 /// What the values of a change stream are, and how to treat it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -162,7 +165,7 @@ impl Applier {
 fn rows_asking_for(batch: &RecordBatch, actions: &[Action]) -> Result<RecordBatch> {
     let mut wanted = BooleanArray::from(vec![false; batch.num_rows()]);
     for action in actions {
-        wanted = arrow::compute::or(&wanted, &eq(batch.column(2), &Int8Array::new_scalar(*action as i8))?)?;
+        wanted = arrow::compute::or(&wanted, &eq(batch.column(ACTION), &Int8Array::new_scalar(*action as i8))?)?;
     }
     Ok(filter_record_batch(batch, &wanted)?)
 }

@@ -1,0 +1,94 @@
+//! Keeping one row for each key when a `MERGE` inserts rows, or an update moves them to another partition.
+
+use anylake_table::{Field, RecordKey};
+use datafusion::common::JoinType;
+use datafusion::functions_window::expr_fn::row_number;
+use datafusion::logical_expr::{Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, lit, when};
+use itertools::{Itertools, chain};
+
+use super::clauses::{ChangeStream, Clause, first_of, named, output_column};
+use super::upsert::{identity, upsert_key};
+use crate::Result;
+use crate::plan::project;
+use crate::work::{ACTION, Action, FIRST_VALUE, field_values, partition_of};
+use crate::write::Writer;
+
+/// True for a row that is inserted, or moved to another partition.
+const ARRIVES: &str = "__anylake_arrives";
+/// A row's place among the arriving rows with its key. The winner's is 1.
+const RANK: &str = "__anylake_rank";
+
+/// The table's key, if it is to be unique and `clauses` can bring a row into a partition.
+pub(super) fn key_at_risk<'a>(writer: &'a Writer, clauses: &[Clause]) -> Option<&'a RecordKey> {
+    let metadata = &writer.metadata;
+    let sources =
+        metadata.spec.fields.iter().filter_map(|part| writer.index_of(metadata.schema.path(part.source)?[0].id));
+    let sources = sources.collect_vec();
+    let brings_rows =
+        |clause: &Clause| clause.action == Action::Insert || clause.values.keys().any(|index| sources.contains(index));
+    upsert_key(metadata).filter(|_| clauses.iter().any(brings_rows))
+}
+
+/// Plans `stream` so that, of the inserts with one key, only the one with the greatest ordering value remains. Any
+/// other row that arrives where its key is, among `stored` rows or arriving ones, becomes an [`Action::RepeatKey`].
+pub(super) fn with_unique_keys(
+    stream: &ChangeStream,
+    stored: LogicalPlan,
+    writer: &Writer,
+    key: &RecordKey,
+) -> Result<LogicalPlan> {
+    let (new_key, ranked) = rank_arrivals(stream, writer, key)?;
+    let (stored_key, aliased) = numbered("stored", identity(writer, key, &|field| stream.old(field)));
+    let is_taken = stored_key[0].clone().is_not_null().or(named(RANK).gt(lit(1_u64)));
+    let meets = new_key.into_iter().zip(stored_key).map(|(new, stored)| new.eq(stored)).chain([named(ARRIVES)]);
+    let joined = LogicalPlanBuilder::from(ranked)
+        .filter(is_insert().and(named(RANK).gt(lit(1_u64))).is_false())?
+        .join_on(project(stored, aliased)?, JoinType::Left, meets)?;
+
+    let mut outputs = (0..stream.outputs.len()).map(output_column).collect_vec();
+    let action = when(named(ARRIVES).and(is_taken), lit(Action::RepeatKey as i8)).otherwise(output_column(ACTION))?;
+    outputs[ACTION] = action.alias("__anylake_action");
+    project(joined.build()?, outputs)
+}
+
+/// The stream with more columns: [`ARRIVES`], [`RANK`], and those that identify a changed row, which are also given.
+fn rank_arrivals(stream: &ChangeStream, writer: &Writer, key: &RecordKey) -> Result<(Vec<Expr>, LogicalPlan)> {
+    let (old, new) = (|field: &Field| stream.old(field), |field: &Field| new_value(stream, writer, field));
+    let is_moved = partition_of(writer, &new).zip(partition_of(writer, &old)).map(|(new, old)| new.not_eq(old));
+    let arrives = when(is_insert(), lit(true)).otherwise(is_moved.unwrap_or(lit(false)))?;
+    let (new_key, aliased_key) = numbered("key", identity(writer, key, &new));
+    let (ordering, aliased_ordering) = numbered("ordering", field_values(&writer.metadata.schema, &key.ordering, &new));
+
+    let old_columns = stream.rows.schema().columns().into_iter().map(Expr::Column);
+    let old_and_new = project(stream.rows.clone(), chain!(stream.outputs.clone(), old_columns).collect())?;
+    let outputs = (0..stream.outputs.len()).map(output_column);
+    let keyed =
+        project(old_and_new, chain!(outputs, aliased_key, aliased_ordering, [arrives.alias(ARRIVES)]).collect())?;
+    let rank = row_number()
+        .partition_by(chain!(new_key.clone(), [named(ARRIVES)]).collect())
+        .order_by(ordering.into_iter().map(|value| value.sort(false, false)).collect())
+        .build()?;
+    Ok((new_key, LogicalPlanBuilder::from(keyed).window([rank.alias(RANK)])?.build()?))
+}
+
+/// What an inserted or updated row holds afterwards. The stream leaves out the values that no update sets.
+fn new_value(stream: &ChangeStream, writer: &Writer, field: &Field) -> Expr {
+    let carried = stream.shape.columns.iter().find_position(|index| writer.index_of(field.id) == Some(**index));
+    let Some((position, index)) = carried else { return stream.old(field) };
+    let is_updated = [Action::Update, Action::UpdateBackwards].map(|action| lit(action as i8));
+    let is_carried = match stream.shape.assigned.contains(index) {
+        true => is_insert().or(output_column(ACTION).in_list(is_updated.into(), false)),
+        false => is_insert(),
+    };
+    first_of([(is_carried, output_column(FIRST_VALUE + position)), (lit(true), stream.old(field))])
+}
+
+fn is_insert() -> Expr {
+    output_column(ACTION).eq(lit(Action::Insert as i8))
+}
+
+/// Columns of their own for some values: how to name each, and how to project it.
+fn numbered(prefix: &str, values: Vec<Expr>) -> (Vec<Expr>, Vec<Expr>) {
+    let names = (0..).map(|number| format!("__anylake_{prefix}_{number}"));
+    names.zip(values).map(|(name, value)| (named(&name), value.alias(name))).unzip()
+}
