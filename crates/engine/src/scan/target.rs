@@ -1,5 +1,6 @@
 //! The record that a scan keeps when its rows are about to be changed.
 
+use std::cmp::Reverse;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anylake_table::{DataFile, Predicate};
@@ -30,7 +31,10 @@ impl Target {
     }
 
     /// Records a scan. Gives the files that it has to read, and the number of the first.
-    pub(super) fn record(&self, read: Predicate, files: Vec<DataFile>) -> (Vec<Arc<DataFile>>, usize) {
+    ///
+    /// Threads take files in turn by their number, so numbering them by size gives each a like share of the rewriting.
+    pub(super) fn record(&self, read: Predicate, mut files: Vec<DataFile>) -> (Vec<Arc<DataFile>>, usize) {
+        files.sort_by_key(|file| Reverse(file.size));
         let (deleted, all_or_none) = self.deleting.get().unwrap_or(&(Predicate::Unknown, false));
         let is_deleted = |file: &DataFile| file.live_rows().is_some() && file.wholly_matches(deleted);
         let may_drop = !all_or_none || files.iter().all(is_deleted);
