@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use anylake_sql::ast;
 use anylake_table::{At, Carry, Commit, Type, invalid, unsupported};
-use datafusion::logical_expr::{LogicalPlanBuilder, lit};
+use datafusion::logical_expr::{LogicalPlanBuilder, ident, lit};
 use itertools::Itertools;
 
-use super::named;
 use crate::bind::{Binder, NamedTable, Source, positional};
 use crate::scan::{ScanOptions, TableScan};
 use crate::{Result, Session};
@@ -60,7 +59,7 @@ pub(crate) async fn hudi_table_changes(
     let is_wanted = match (&start, commits.is_empty()) {
         (_, true) => lit(false),
         (None, false) => lit(true),
-        (Some(_), false) => named(&written_at.field.name)
+        (Some(_), false) => ident(&written_at.field.name)
             .in_list(commits.iter().map(|commit| lit(commit.version.to_string())).collect(), false),
     };
     let extra_columns = system_columns.iter().map(|column| column.field.clone()).collect_vec();

@@ -14,7 +14,7 @@ use anylake_table::{
     At, Commit, CommitKind, DataFile, Field, FileRequest, Snapshot, Table, Type, Version, change_type_field, invalid,
     missing_version,
 };
-use datafusion::common::{Column, ScalarValue};
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, LogicalPlan, Union, lit};
 use itertools::Itertools;
 
@@ -146,8 +146,4 @@ impl Feed<'_> {
         let stamps = [lit(commit.version.0).alias("_commit_version"), lit(time).alias("_commit_timestamp")];
         crate::plan::project(rows, columns.chain(stamps).collect())
     }
-}
-
-fn named(name: &str) -> Expr {
-    Expr::Column(Column::new_unqualified(name))
 }

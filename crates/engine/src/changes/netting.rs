@@ -10,11 +10,10 @@ use datafusion::functions_window::expr_fn::row_number;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF,
-    ScalarUDFImpl, Signature, Volatility, cast, lit, when,
+    ScalarUDFImpl, Signature, Volatility, cast, ident, lit, when,
 };
 use itertools::Itertools;
 
-use super::named;
 use crate::Result;
 use crate::work::field_values;
 use crate::write::Partitioner;
@@ -29,7 +28,7 @@ pub(super) fn changes(
     metadata: &Metadata,
     may_cancel: bool,
 ) -> Result<LogicalPlan> {
-    let columns = metadata.schema.fields.iter().map(|field| named(&field.name)).collect_vec();
+    let columns = metadata.schema.fields.iter().map(|field| ident(&field.name)).collect_vec();
     let signed = |rows, sign: i64| {
         LogicalPlanBuilder::from(rows).project(columns.iter().cloned().chain([lit(sign).alias(SIGN)]))
     };
@@ -40,9 +39,9 @@ pub(super) fn changes(
         (rows, is_update) = pair_by_key(rows, metadata)?;
     }
     let word = |word: &str| lit(ScalarValue::Utf8View(Some(word.into())));
-    let change_type = when(is_update.clone().and(named(SIGN).lt(lit(0))), word("update_preimage"))
+    let change_type = when(is_update.clone().and(ident(SIGN).lt(lit(0))), word("update_preimage"))
         .when(is_update, word("update_postimage"))
-        .when(named(SIGN).lt(lit(0)), word("delete"))
+        .when(ident(SIGN).lt(lit(0)), word("delete"))
         .otherwise(word("insert"))?;
     Ok(rows.project(columns.into_iter().chain([change_type.alias(change_type_field().name)]))?.build()?)
 }
@@ -51,12 +50,12 @@ pub(super) fn changes(
 fn cancel_copies(rows: LogicalPlanBuilder, columns: &[Expr]) -> Result<LogicalPlanBuilder> {
     let (bytes, surplus, copy) = ("__anylake_bytes", "__anylake_surplus", "__anylake_copy");
     let as_bytes = ScalarUDF::from(RowBytes::default()).call(columns.to_vec());
-    let numbered = row_number().partition_by(vec![named(bytes), named(SIGN)]).build()?;
+    let numbered = row_number().partition_by(vec![ident(bytes), ident(SIGN)]).build()?;
     Ok(rows
-        .project(columns.iter().cloned().chain([named(SIGN), as_bytes.alias(bytes)]))?
+        .project(columns.iter().cloned().chain([ident(SIGN), as_bytes.alias(bytes)]))?
         .window([numbered.alias(copy)])?
-        .window([total(named(SIGN), vec![named(bytes)])?.alias(surplus)])?
-        .filter(cast(named(copy), DataType::Int64).lt_eq(named(surplus) * named(SIGN)))?)
+        .window([total(ident(SIGN), vec![ident(bytes)])?.alias(surplus)])?
+        .filter(cast(ident(copy), DataType::Int64).lt_eq(ident(surplus) * ident(SIGN)))?)
 }
 
 /// Gives a condition for the rows that are one half of an update: a removed and an added row with one key, either in
@@ -66,11 +65,11 @@ fn pair_by_key(mut rows: LogicalPlanBuilder, metadata: &Metadata) -> Result<(Log
     let with_partition = key.fields.iter().copied().chain(metadata.spec.fields.iter().map(|field| field.source));
     let mut is_update = lit(false);
     for (n, ids) in [with_partition.unique().collect(), key.fields.clone()].iter().dedup().enumerate() {
-        let group = field_values(&metadata.schema, ids, &|field: &Field| named(&field.name));
+        let group = field_values(&metadata.schema, ids, &|field: &Field| ident(&field.name));
         let (balance, count) = (format!("__anylake_balance_{n}"), format!("__anylake_count_{n}"));
         rows =
-            rows.window([total(named(SIGN), group.clone())?.alias(&balance), total(lit(1_i64), group)?.alias(&count)])?;
-        is_update = is_update.or(named(&balance).eq(lit(0)).and(named(&count).eq(lit(2))));
+            rows.window([total(ident(SIGN), group.clone())?.alias(&balance), total(lit(1_i64), group)?.alias(&count)])?;
+        is_update = is_update.or(ident(&balance).eq(lit(0)).and(ident(&count).eq(lit(2))));
     }
     Ok((rows, is_update))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anylake_table::Field;
 use datafusion::common::{Column, ScalarValue, TableReference};
 use datafusion::logical_expr::expr::Case;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ident, lit};
 use itertools::Itertools;
 
 use crate::Result;
@@ -50,15 +50,11 @@ impl ChangeStream {
 }
 
 pub(super) fn output_column(position: usize) -> Expr {
-    named(&output_name(position))
+    ident(output_name(position))
 }
 
 fn output_name(position: usize) -> String {
     format!("__anylake_output_{position}")
-}
-
-pub(super) fn named(name: &str) -> Expr {
-    Expr::Column(Column::new_unqualified(name))
 }
 
 /// Plans the change stream. `rows` holds the target's columns and its rows' addresses, and whatever is joined to them.
@@ -83,7 +79,7 @@ pub(super) fn change_stream(
             let (name, columns) = ("__anylake_clause", rows.schema().columns());
             let number = outside_filter(first_of(numbered), rows.schema())?;
             let outputs = columns.into_iter().map(Expr::Column).chain([number.alias(name)]);
-            let chosen = named(name);
+            let chosen = ident(name);
             (
                 LogicalPlanBuilder::from(project(rows, outputs.collect())?).filter(chosen.clone().is_not_null())?,
                 Some(chosen),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anylake_sql::{ColumnPath, Merge, MergeAction, MergeClause, MergeRows, ast};
 use anylake_table::{Change, Field, Operation, invalid};
 use datafusion::common::{Column, DFSchema, DFSchemaRef, JoinType, TableReference};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ident, lit};
 use itertools::Itertools;
 
 use super::attempt::{Attempt, Joins, Subject, run};
@@ -109,7 +109,7 @@ impl Attempt<'_> {
     }
 
     async fn clause(&mut self, clause: &MergeClause, writer: &Writer, scopes: &Scopes) -> Result<Clause> {
-        let has_source = Expr::Column(Column::new_unqualified(HAS_SOURCE)).is_not_null();
+        let has_source = ident(HAS_SOURCE).is_not_null();
         let has_target = Expr::Column(Column::new(Some(scopes.qualifier.clone()), file_field().name)).is_not_null();
         let (mut condition, scope) = match clause.rows {
             MergeRows::Matched => (has_source.and(has_target), &scopes.both),

@@ -3,10 +3,10 @@
 use anylake_table::{Field, RecordKey};
 use datafusion::common::JoinType;
 use datafusion::functions_window::expr_fn::row_number;
-use datafusion::logical_expr::{Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, lit, when};
+use datafusion::logical_expr::{Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, ident, lit, when};
 use itertools::{Itertools, chain};
 
-use super::clauses::{ChangeStream, Clause, first_of, named, output_column};
+use super::clauses::{ChangeStream, Clause, first_of, output_column};
 use super::upsert::{identity, upsert_key};
 use crate::Result;
 use crate::plan::project;
@@ -39,14 +39,14 @@ pub(super) fn with_unique_keys(
 ) -> Result<LogicalPlan> {
     let (new_key, ranked) = rank_arrivals(stream, writer, key)?;
     let (stored_key, aliased) = numbered("stored", identity(writer, key, &|field| stream.old(field)));
-    let is_taken = stored_key[0].clone().is_not_null().or(named(RANK).gt(lit(1_u64)));
-    let meets = new_key.into_iter().zip(stored_key).map(|(new, stored)| new.eq(stored)).chain([named(ARRIVES)]);
+    let is_taken = stored_key[0].clone().is_not_null().or(ident(RANK).gt(lit(1_u64)));
+    let meets = new_key.into_iter().zip(stored_key).map(|(new, stored)| new.eq(stored)).chain([ident(ARRIVES)]);
     let joined = LogicalPlanBuilder::from(ranked)
-        .filter(is_insert().and(named(RANK).gt(lit(1_u64))).is_false())?
+        .filter(is_insert().and(ident(RANK).gt(lit(1_u64))).is_false())?
         .join_on(project(stored, aliased)?, JoinType::Left, meets)?;
 
     let mut outputs = (0..stream.outputs.len()).map(output_column).collect_vec();
-    let action = when(named(ARRIVES).and(is_taken), lit(Action::RepeatKey as i8)).otherwise(output_column(ACTION))?;
+    let action = when(ident(ARRIVES).and(is_taken), lit(Action::RepeatKey as i8)).otherwise(output_column(ACTION))?;
     outputs[ACTION] = action.alias("__anylake_action");
     project(joined.build()?, outputs)
 }
@@ -65,7 +65,7 @@ fn rank_arrivals(stream: &ChangeStream, writer: &Writer, key: &RecordKey) -> Res
     let keyed =
         project(old_and_new, chain!(outputs, aliased_key, aliased_ordering, [arrives.alias(ARRIVES)]).collect())?;
     let rank = row_number()
-        .partition_by(chain!(new_key.clone(), [named(ARRIVES)]).collect())
+        .partition_by(chain!(new_key.clone(), [ident(ARRIVES)]).collect())
         .order_by(ordering.into_iter().map(|value| value.sort(false, false)).collect())
         .build()?;
     Ok((new_key, LogicalPlanBuilder::from(keyed).window([rank.alias(RANK)])?.build()?))
@@ -90,5 +90,5 @@ fn is_insert() -> Expr {
 /// Columns of their own for some values: how to name each, and how to project it.
 fn numbered(prefix: &str, values: Vec<Expr>) -> (Vec<Expr>, Vec<Expr>) {
     let names = (0..).map(|number| format!("__anylake_{prefix}_{number}"));
-    names.zip(values).map(|(name, value)| (named(&name), value.alias(name))).unzip()
+    names.zip(values).map(|(name, value)| (ident(&name), value.alias(name))).unzip()
 }

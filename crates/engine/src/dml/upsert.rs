@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anylake_table::{Change, Field, Metadata, RecordKey};
 use datafusion::common::{Column, JoinType, TableReference};
 use datafusion::functions_window::expr_fn::row_number;
-use datafusion::logical_expr::{Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, lit};
+use datafusion::logical_expr::{Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, ident, lit};
 
 use super::attempt::{Attempt, Subject};
-use super::clauses::{Clause, is_less, named};
+use super::clauses::{Clause, is_less};
 use crate::Result;
 use crate::plan::project;
 use crate::scan::{Target, file_field};
@@ -26,9 +26,9 @@ pub(super) fn is_upserted(metadata: &Metadata) -> bool {
 /// Keeps, of the new rows with one key, the one that wins. `rows` has the table's columns.
 pub(super) fn latest_by_key(rows: LogicalPlan, writer: &Writer) -> Result<LogicalPlan> {
     let Some(key) = upsert_key(&writer.metadata) else { return Ok(rows) };
-    let column = |field: &Field| named(&field.name);
+    let column = |field: &Field| ident(&field.name);
     let (columns, arrival, rank) = (rows.schema().columns(), "__anylake_arrival", "__anylake_rank");
-    let precedence = field_values(&writer.metadata.schema, &key.ordering, &column).into_iter().chain([named(arrival)]);
+    let precedence = field_values(&writer.metadata.schema, &key.ordering, &column).into_iter().chain([ident(arrival)]);
     let ranked = row_number()
         .partition_by(identity(writer, key, &column))
         .order_by(precedence.map(|value| value.sort(false, false)).collect())
@@ -36,7 +36,7 @@ pub(super) fn latest_by_key(rows: LogicalPlan, writer: &Writer) -> Result<Logica
     let winners = LogicalPlanBuilder::from(rows)
         .window([row_number().alias(arrival)])?
         .window([ranked.alias(rank)])?
-        .filter(named(rank).eq(lit(1_u64)))?;
+        .filter(ident(rank).eq(lit(1_u64)))?;
     project(winners.build()?, columns.into_iter().map(Expr::Column).collect())
 }
 
