@@ -68,6 +68,7 @@ pub(crate) struct View {
 #[derive(Debug)]
 pub(crate) struct Ledger {
     timeline: Timeline,
+    count: usize,
     pub visibility: Visibility,
     /// The files written, by partition path.
     written: HashMap<String, HashMap<Location, GroupFile>>,
@@ -79,24 +80,11 @@ pub(crate) struct Ledger {
 impl Ledger {
     /// Reads the records of the first `count` writes.
     pub async fn load(timeline: &Timeline, count: usize) -> Result<Self> {
-        match Self::read(timeline.clone(), count).await {
-            // Archiving has moved a write since the timeline was listed, and may have left a hole in that listing.
-            Err(vanished @ Error::Storage(anylake_storage::Error::NotFound(_))) => {
-                let whole = Timeline::load(&timeline.table).await?.with_archive(Detail::Outcomes).await?;
-                let place = timeline.writes[..count].last().and_then(|write| whole.position(write.time.version()));
-                Self::read(whole, place.ok_or(vanished)? + 1).await
-            }
-            read => read,
-        }
-    }
-
-    async fn read(timeline: Timeline, count: usize) -> Result<Self> {
-        let outcomes = timeline.outcomes(&timeline.writes[..count]).await?;
-        let times: Vec<Instant> = timeline.writes.iter().map(|write| write.time.clone()).collect();
+        let (writes, visibility) = (&timeline.writes[..count], timeline.visibility(count));
         let (written, replaced, itemised) = Default::default();
-        let mut ledger = Self { visibility: timeline.visibility(count), timeline, written, replaced, itemised };
-        for (time, outcome) in times.iter().zip(&outcomes) {
-            ledger.enter(time, outcome);
+        let mut ledger = Self { timeline: timeline.clone(), count, visibility, written, replaced, itemised };
+        for (write, outcome) in writes.iter().zip(timeline.outcomes(writes).await?) {
+            ledger.enter(&write.time, &outcome);
         }
         Ok(ledger)
     }
@@ -127,6 +115,8 @@ impl Ledger {
             let peeks: Vec<_> = logs.filter(|log| log.writes.is_empty()).map(|log| self.identify_writer(log)).collect();
             stream::iter(peeks).buffer_unordered(CONCURRENT_REQUESTS).try_collect::<()>().await?;
         }
+        // The files of archived writes are known from the folders alone, so nothing else would show that one is gone.
+        self.timeline.check_still_retained(self.count).await?;
         let mut view = View::default();
         for (group, files) in groups {
             self.slice(group, files, &completions, &mut view);

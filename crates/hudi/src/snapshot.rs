@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anylake_storage::Location;
 use anylake_table::{
-    ColumnMapping, DataFile, Error, Field, FieldId, FileFormat, FileRequest, FileStream, Intent, Metadata, Native,
-    Partition, Result, Schema, Snapshot, Supplied, Transaction, Type,
+    At, ColumnMapping, DataFile, Error, Field, FieldId, FileFormat, FileRequest, FileStream, Intent, Metadata, Native,
+    Partition, Result, Schema, Snapshot, Supplied, Transaction, Type, unsupported,
 };
 use async_trait::async_trait;
 use futures::future::try_join3;
@@ -44,6 +44,17 @@ pub(crate) struct HudiSnapshot {
 }
 
 impl HudiSnapshot {
+    pub async fn at(timeline: Timeline, at: &At) -> Result<Self> {
+        match at {
+            At::Latest => Self::latest(timeline).await,
+            At::Version(version) => {
+                let (timeline, place) = timeline.locate(*version).await?;
+                Self::load(Arc::new(timeline), place + 1).await
+            }
+            At::Ref(name) => unsupported!("Hudi tables have no branches or tags, so '{name}' must be an instant"),
+        }
+    }
+
     pub async fn latest(timeline: Timeline) -> Result<Self> {
         let count = timeline.writes.len();
         Self::load(Arc::new(timeline), count).await
@@ -212,7 +223,7 @@ async fn config_at(timeline: &Timeline, count: usize) -> Result<Config> {
         if write.action != Action::ReplaceCommit {
             continue;
         }
-        match write.outcome::<CommitMetadata>(&timeline.table).await?.statement().redefined {
+        match timeline.outcome(write).await?.statement().redefined {
             Some((before, _)) if place >= count => return Ok(config.defined_as(&before)),
             // That write stopped between its commit and the rewriting of `hoodie.properties`.
             Some((before, after)) if count == timeline.writes.len() && config.defining() == before => {
@@ -231,7 +242,7 @@ async fn schema_write(timeline: &Timeline, count: usize) -> Result<(Option<Insta
     let rank = |outcome: &CommitMetadata| (outcome.table_schema().is_some(), outcome.stats().next().is_some());
     let mut best = (None, CommitMetadata::default());
     for write in timeline.writes[..count].iter().rev() {
-        let outcome: CommitMetadata = write.outcome(&timeline.table).await?;
+        let outcome = timeline.outcome(write).await?;
         if outcome.table_schema().is_some() && !outcome.is_table_service() {
             return Ok((Some(write.time.clone()), outcome));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anylake_storage::{Location, Storage};
 use anylake_table::{
     At, Cleanup, Commit, DataFile, Environment, Field, Format, Intent, Layout, LayoutDescription, LogMerge, Logs,
-    Result, Retention, Services, Snapshot, Table, TableDefinition, Transaction, Version, unsupported,
+    Result, Retention, Services, Snapshot, Table, TableDefinition, Transaction, Version,
 };
 use async_trait::async_trait;
 
@@ -98,15 +98,19 @@ impl Table for HudiTable {
     }
 
     async fn snapshot(&self, at: &At) -> Result<Arc<dyn Snapshot>> {
-        let timeline = Timeline::load(self).await?;
-        Ok(Arc::new(match at {
-            At::Latest => HudiSnapshot::latest(timeline).await?,
-            At::Version(version) => {
-                let (timeline, place) = timeline.locate(*version).await?;
-                HudiSnapshot::load(Arc::new(timeline), place + 1).await?
+        let mut timeline = Timeline::load(self).await?;
+        loop {
+            let newest = timeline.writes.last().map(|write| write.time.version());
+            let failure = match HudiSnapshot::at(timeline, at).await {
+                Ok(snapshot) => return Ok(Arc::new(snapshot)),
+                Err(failure) => failure,
+            };
+            // Archiving and rollbacks take a write's stored schema with them. If that is the cause, the write is gone.
+            timeline = Timeline::load(self).await?;
+            if newest.is_none_or(|newest| timeline.position(newest).is_some()) {
+                return Err(failure);
             }
-            At::Ref(name) => unsupported!("Hudi tables have no branches or tags, so '{name}' must be an instant"),
-        }))
+        }
     }
 
     async fn versions(&self) -> Result<Vec<(Version, i64)>> {

@@ -17,7 +17,6 @@ use crate::file_name::FileName;
 use crate::lock::TableLock;
 use crate::schema::evolution::SchemaHistory;
 use crate::timeline::archive::{ArchiveFile, MANIFEST_PREFIX, Manifest, VERSION_FILE};
-use crate::timeline::records::CommitMetadata;
 use crate::timeline::{Action, Entry, Instant, Timeline, container};
 
 /// So many files of one level are merged into one of the next.
@@ -82,7 +81,7 @@ async fn hides_files(timeline: &Timeline, write: &Entry) -> Result<bool> {
     if write.action != Action::ReplaceCommit {
         return Ok(false);
     }
-    let outcome: CommitMetadata = write.outcome(&timeline.table).await?;
+    let outcome = timeline.outcome(write).await?;
     for (partition, ids) in outcome.partition_to_replace_file_ids.unwrap_or_default() {
         let ids: HashSet<String> = ids.into_iter().collect();
         let listing = timeline.table.storage().list(&timeline.table.location.join(&partition)).await?;

@@ -61,7 +61,7 @@ impl Clean {
     }
 
     async fn publish_plan(&self, lock: &TableLock, boundary: &Entry) -> Result<Instant> {
-        let (table, mut now) = (&self.timeline.table, Timeline::load(&self.timeline.table).await?);
+        let (table, mut now) = (&self.timeline.table, Timeline::load_under(lock, &self.timeline.table).await?);
         let is_new = |entry: &&Entry| {
             !self.timeline.others.iter().any(|old| (&old.time, old.action) == (&entry.time, entry.action))
         };
@@ -100,8 +100,8 @@ impl Clean {
         Ok(time)
     }
 
-    async fn publish_outcome(&self, time: &Instant, boundary: &Entry) -> Result<()> {
-        let (table, now) = (&self.timeline.table, Timeline::load(&self.timeline.table).await?);
+    async fn publish_outcome(&self, lock: &TableLock, time: &Instant, boundary: &Entry) -> Result<()> {
+        let (table, now) = (&self.timeline.table, Timeline::load_under(lock, &self.timeline.table).await?);
         if !now.pending().any(|entry| entry.time == *time) {
             return Ok(());
         }
@@ -188,7 +188,7 @@ impl Cleanup for Clean {
     async fn finish(&mut self) -> Result<()> {
         let (Some(time), Some(boundary)) = (&self.time, &self.boundary) else { return Ok(()) };
         let lock = TableLock::acquire(&self.timeline.table).await?;
-        let published = self.publish_outcome(time, boundary).await;
+        let published = self.publish_outcome(&lock, time, boundary).await;
         lock.release(published).await
     }
 }

@@ -28,14 +28,14 @@ pub(crate) async fn roll_back_dead_writes(timeline: &mut Timeline, lock: &TableL
         if let Err(error) = rollback::roll_back(timeline, lock, &write).await {
             tracing::warn!("the abandoned write {} could not be rolled back: {error}", write.time);
         }
-        *timeline = Timeline::load(&timeline.table).await?;
+        *timeline = Timeline::load_under(lock, &timeline.table).await?;
     }
     Ok(())
 }
 
 /// Every commit ends with this.
 pub(crate) async fn archive_if_due(table: &HudiTable, lock: &TableLock) -> Result<()> {
-    let timeline = Timeline::load(table).await?;
+    let timeline = Timeline::load_under(lock, table).await?;
     let config = &timeline.config;
     let (least, most) = config.commits_to_keep()?;
     if config.flag(key::AUTO_ARCHIVE, true) && config.has_completion_times() && timeline.writes.len() > most {
@@ -108,7 +108,7 @@ impl HudiTable {
     /// Takes the lock, and loads the timeline under it.
     async fn lock_timeline(&self) -> Result<(TableLock, Timeline)> {
         let lock = TableLock::acquire(self).await?;
-        match Timeline::load(self).await {
+        match Timeline::load_under(&lock, self).await {
             Ok(timeline) => Ok((lock, timeline)),
             Err(error) => lock.release(Err(error)).await,
         }

@@ -12,7 +12,7 @@ use crate::schema::evolution::SchemaHistory;
 use crate::slices::list_folders;
 use crate::timeline::archive::Detail;
 use crate::timeline::container::Record;
-use crate::timeline::records::{CommitMetadata, InstantInfo, RollbackMetadata, RollbackPlan, RollbackRequest};
+use crate::timeline::records::{InstantInfo, RollbackMetadata, RollbackPlan, RollbackRequest};
 use crate::timeline::{Action, Entry, Instant, State, Timeline, pending_name};
 use crate::write::heartbeat::{Liveness, remove_traces};
 use crate::write::plans::Plans;
@@ -156,7 +156,7 @@ pub(crate) async fn erase(timeline: &Timeline, write: &Entry, files: Vec<Locatio
     let inflight = timeline.folder().join(&pending_name(&write.time, write.action, State::Inflight));
     let mut states = write.files.clone();
     if let Some(completed) = states.pop_if(|_| !write.is_pending()) {
-        let redefined = write.outcome::<CommitMetadata>(table).await?.statement().redefined;
+        let redefined = timeline.outcome(write).await?.statement().redefined;
         storage.put(&inflight, Bytes::new()).await?;
         if let Some((before, _)) = redefined {
             timeline.config.clone().defined_as(&before).store(table).await?;

@@ -63,7 +63,7 @@ pub(super) async fn roll_back_to(mut timeline: Timeline, lock: &TableLock, versi
     metadata_table::retire(&mut timeline, false).await?;
     while let Some(newest) = timeline.writes.last().filter(|newest| newest.time != time) {
         rollback::roll_back(&timeline, lock, newest).await?;
-        timeline = Timeline::load(&timeline.table).await?;
+        timeline = Timeline::load_under(lock, &timeline.table).await?;
     }
     Ok(())
 }

@@ -20,6 +20,7 @@ use crate::table::CONCURRENT_REQUESTS;
 
 pub(crate) const VERSION_FILE: &str = "_version_";
 pub(crate) const MANIFEST_PREFIX: &str = "manifest_";
+const READ_ATTEMPTS: usize = 5;
 
 /// How much of each archived write to load.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +71,21 @@ impl Manifest {
 
 /// The archived writes, from at least the files whose first and last instants are `wanted`.
 pub(crate) async fn writes(
+    timeline: &Timeline,
+    detail: Detail,
+    wanted: impl Fn(&Instant, &Instant) -> bool,
+) -> Result<Vec<Entry>> {
+    // Files are merged into larger ones, so those of a manifest can be gone by the time that they are read.
+    for _ in 1..READ_ATTEMPTS {
+        match read_writes(timeline, detail, &wanted).await {
+            Err(Error::Storage(anylake_storage::Error::NotFound(_))) => {}
+            read => return read,
+        }
+    }
+    read_writes(timeline, detail, &wanted).await
+}
+
+async fn read_writes(
     timeline: &Timeline,
     detail: Detail,
     wanted: impl Fn(&Instant, &Instant) -> bool,

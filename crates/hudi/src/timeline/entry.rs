@@ -1,7 +1,7 @@
 //! One action on the timeline, and the names of its files.
 
 use anylake_storage::{FileInfo, Location};
-use anylake_table::Result;
+use anylake_table::{Error, Result};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
@@ -120,7 +120,7 @@ impl Entry {
         self.files.iter().find(|file| file.location.name().ends_with(".requested"))
     }
 
-    /// What it recorded on completion.
+    /// What it recorded on completion. For a write, [`super::Timeline::outcome`] also follows it to the archive.
     pub async fn outcome<T: DeserializeOwned + Default>(&self, table: &HudiTable) -> Result<T> {
         match &self.archived {
             Some((archive, content)) => container::decode(archive, content),
@@ -136,6 +136,14 @@ impl Entry {
 async fn read<T: DeserializeOwned + Default>(table: &HudiTable, file: Option<&FileInfo>) -> Result<T> {
     let Some(file) = file else { return Ok(T::default()) };
     container::decode(&file.location, &table.storage().get_listed(file).await?)
+}
+
+/// For a record that no longer matters once its instant has been withdrawn or archived.
+pub(crate) fn unless_gone<T: Default>(record: Result<T>) -> Result<T> {
+    match record {
+        Err(Error::Storage(anylake_storage::Error::NotFound(_))) => Ok(T::default()),
+        record => record,
+    }
 }
 
 /// The name of the file that puts an action in a state short of completion.

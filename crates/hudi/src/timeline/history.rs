@@ -3,36 +3,71 @@
 use anylake_table::{Commit, CommitKind, Error, Result, Version, WriteCounts, missing_version};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::archive::Detail;
+use super::archive::{self, Detail};
 use super::records::{CleanMetadata, CleanPlan, CommitMetadata, WriteStat};
-use super::{Action, Entry, Instant, Timeline};
+use super::{Action, Entry, Instant, Timeline, unless_gone};
 use crate::table::CONCURRENT_REQUESTS;
 
 impl Timeline {
+    /// What a write recorded. It may have been archived since it was listed.
+    pub async fn outcome(&self, write: &Entry) -> Result<CommitMetadata> {
+        match write.outcome(&self.table).await {
+            Err(Error::Storage(anylake_storage::Error::NotFound(_))) => {}
+            read => return read,
+        }
+        let time = &write.time;
+        let archived = archive::writes(self, Detail::Outcomes, |first, last| (first..=last).contains(&time)).await?;
+        match archived.iter().find(|archived| archived.time == *time) {
+            Some(archived) => archived.outcome(&self.table).await,
+            None => Err(self.withdrawn(time, "rolled back")),
+        }
+    }
+
     /// The outcomes of some writes, in their order.
     pub async fn outcomes(&self, writes: &[Entry]) -> Result<Vec<CommitMetadata>> {
-        let reads: Vec<_> = writes.iter().map(|write| write.outcome(&self.table)).collect();
+        let reads: Vec<_> = writes.iter().map(|write| self.outcome(write)).collect();
         stream::iter(reads).buffered(CONCURRENT_REQUESTS).try_collect().await
     }
 
-    /// The place of the oldest write whose files no clean has been allowed to delete.
-    pub async fn first_retained(&self) -> Result<usize> {
+    /// The oldest write whose files no clean has been allowed to delete, unless that is every write.
+    async fn earliest_retained(&self) -> Result<Option<Instant>> {
         for clean in self.actions(Action::Clean).rev() {
             let earliest = if clean.is_pending() {
-                let plan: CleanPlan = clean.plan(&self.table).await?;
+                let plan: CleanPlan = unless_gone(clean.plan(&self.table).await)?;
                 plan.earliest_instant_to_retain.map(|instant| instant.timestamp).unwrap_or_default()
             } else {
-                clean.outcome::<CleanMetadata>(&self.table).await?.earliest_commit_to_retain
+                unless_gone::<CleanMetadata>(clean.outcome(&self.table).await)?.earliest_commit_to_retain
             };
             if let Some(earliest) = Instant::parse(&earliest) {
-                let after = || self.writes.iter().position(|write| write.time > earliest);
-                return Ok(self
-                    .position(earliest.version())
-                    .or_else(after)
-                    .unwrap_or(self.writes.len().saturating_sub(1)));
+                return Ok(Some(earliest));
             }
         }
-        Ok(0)
+        Ok(None)
+    }
+
+    /// The place of that write.
+    pub async fn first_retained(&self) -> Result<usize> {
+        let Some(earliest) = self.earliest_retained().await? else { return Ok(0) };
+        let after = || self.writes.iter().position(|write| write.time > earliest);
+        Ok(self.position(earliest.version()).or_else(after).unwrap_or(self.writes.len().saturating_sub(1)))
+    }
+
+    /// Fails if a clean has given up the version of the first `count` writes since this timeline was listed.
+    pub async fn check_still_retained(&self, count: usize) -> Result<()> {
+        let Some(version) = self.writes[..count].last().map(|write| &write.time) else { return Ok(()) };
+        let now = Self::list(&self.table, self.config.clone()).await?;
+        let last_clean = |timeline: &Self| timeline.actions(Action::Clean).next_back().map(|clean| clean.time.clone());
+        if last_clean(&now) <= last_clean(self) || now.savepoint(version).is_some() {
+            return Ok(());
+        }
+        match now.earliest_retained().await? {
+            Some(earliest) if !self.visibility(count).sees(&earliest) => Err(self.withdrawn(version, "cleaned away")),
+            _ => Ok(()),
+        }
+    }
+
+    fn withdrawn(&self, version: &Instant, how: &str) -> Error {
+        Error::Conflict(format!("it {how} version {version} of {} while that was being read", self.table.location))
     }
 
     /// The places of the writes that can be read as versions.

@@ -8,6 +8,7 @@ pub(crate) mod container;
 mod entry;
 pub(crate) mod history;
 mod instant;
+mod listing;
 pub(crate) mod records;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -18,7 +19,7 @@ use bytes::Bytes;
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::entry::{Action, Entry, State, pending_name};
+pub(crate) use self::entry::{Action, Entry, State, pending_name, unless_gone};
 pub(crate) use self::instant::{Instant, Zone};
 use crate::config::{Config, key};
 use crate::table::HudiTable;
@@ -38,16 +39,6 @@ pub(crate) struct Timeline {
 }
 
 impl Timeline {
-    /// The active timeline.
-    pub async fn load(table: &HudiTable) -> Result<Self> {
-        Self::list(table, Config::load(table).await?).await
-    }
-
-    pub async fn list(table: &HudiTable, config: Config) -> Result<Self> {
-        let listing = table.storage().list(&config.timeline_folder(table)).await?;
-        Ok(Self::of_files(table, config, &listing.files))
-    }
-
     pub fn of_files(table: &HudiTable, config: Config, files: &[FileInfo]) -> Self {
         let mut states: Vec<Entry> = files.iter().filter_map(Entry::parse).collect();
         states.sort_by_key(|entry| entry.state);
@@ -156,7 +147,7 @@ impl Timeline {
 }
 
 /// Which writes are part of one version.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Visibility {
     /// When each of its writes that the timeline lists completed.
     pub completions: HashMap<Instant, Instant>,
@@ -170,7 +161,7 @@ impl Visibility {
 }
 
 /// The writes that have left the timeline. Hudi takes every instant older than the first that remains for one.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Archived {
     before: Option<Instant>,
     except: BTreeSet<Instant>,
@@ -188,7 +179,7 @@ mod tests {
 
     use super::*;
 
-    fn timeline(names: &[&str]) -> Timeline {
+    pub fn timeline(names: &[&str]) -> Timeline {
         let table = HudiTable { environment: Environment::default(), location: Location::parse("/t").unwrap() };
         let file = |name: &&str| FileInfo { location: table.meta(name), size: 0, modified: 0, tag: None };
         let config = Config::of(&[(key::VERSION, "8"), (key::TIME_ZONE, "UTC")]);

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use anylake_table::{Change, Error, Result, unsupported};
+use anylake_table::{Change, Result, unsupported};
 
 use super::layout::slice_of;
 use crate::file_name::FileName;
 use crate::slices::{GroupId, Slice};
 use crate::timeline::records::{CompactionPlan, ReplacePlan};
-use crate::timeline::{Action, Instant, Timeline};
+use crate::timeline::{Action, Instant, Timeline, unless_gone};
 
 /// The file groups that pending plans will read, each with its plan's action and instant.
 #[derive(Debug, Default)]
@@ -20,10 +20,10 @@ impl Plans {
         for entry in timeline.pending() {
             let (action, slices) = match entry.action {
                 Action::Compaction | Action::LogCompaction => {
-                    (entry.action, or_gone::<CompactionPlan>(entry.plan(&timeline.table).await)?.operations)
+                    (entry.action, unless_gone::<CompactionPlan>(entry.plan(&timeline.table).await)?.operations)
                 }
                 Action::Clustering | Action::ReplaceCommit => {
-                    let plan = or_gone::<ReplacePlan>(entry.plan(&timeline.table).await)?.clustering_plan;
+                    let plan = unless_gone::<ReplacePlan>(entry.plan(&timeline.table).await)?.clustering_plan;
                     let groups = plan.into_iter().flat_map(|plan| plan.input_groups);
                     (Action::Clustering, groups.flat_map(|group| group.slices).collect())
                 }
@@ -68,13 +68,5 @@ impl Plans {
             }
         }
         Ok(())
-    }
-}
-
-/// A pending instant can be withdrawn between listing and reading it.
-fn or_gone<T: Default>(plan: Result<T>) -> Result<T> {
-    match plan {
-        Err(Error::Storage(anylake_storage::Error::NotFound(_))) => Ok(T::default()),
-        plan => plan,
     }
 }

@@ -130,7 +130,7 @@ impl HudiTransaction {
     }
 
     async fn publish_change(&self, lock: &TableLock, base: &HudiSnapshot, change: &Change) -> Result<Outcome> {
-        let (table, mut timeline) = (self.table(), Timeline::load(self.table()).await?);
+        let (table, mut timeline) = (self.table(), Timeline::load_under(lock, self.table()).await?);
         let times = |writes: &[Entry]| writes.iter().map(|write| write.time.clone()).collect::<Vec<_>>();
         if timeline.config != base.timeline.config
             || times(&timeline.writes) != times(&base.timeline.writes[..base.count])

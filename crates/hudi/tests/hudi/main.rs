@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod commits;
+mod interruptions;
 mod logs;
 mod reading;
 mod services;

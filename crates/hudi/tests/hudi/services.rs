@@ -4,7 +4,7 @@ use anylake_table::{At, Operation, Retention, Version};
 
 use crate::table::{MERGE_ON_READ, TestTable, assert_fails};
 
-const SHORT_TIMELINE: &[(&str, &str)] = &[("hoodie.keep.min.commits", "1"), ("hoodie.keep.max.commits", "2")];
+pub const SHORT_TIMELINE: &[(&str, &str)] = &[("hoodie.keep.min.commits", "1"), ("hoodie.keep.max.commits", "2")];
 
 async fn update(table: &TestTable, ts: i64) -> Version {
     let file = &table.files().await[0];
@@ -12,7 +12,7 @@ async fn update(table: &TestTable, ts: i64) -> Version {
 }
 
 /// Gives up every version but the newest, and gives the number of files deleted.
-async fn clean(table: &TestTable) -> usize {
+pub async fn clean(table: &TestTable) -> usize {
     let retention = Retention { retain_last: Some(1), ..Retention::default() };
     let mut plan = table.table().await.plan_cleanup(&retention).await.unwrap();
     plan.begin().await.unwrap();

@@ -45,10 +45,10 @@ impl Bucket {
         Ok(result)
     }
 
-    pub fn list_all(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
+    pub fn list_all(&self, folder: &Path) -> Result<ListResult> {
         let mut objects: Vec<_> = at_once(self.objects.list(Some(folder)).try_collect())?;
         self.stamp(&mut objects);
-        Ok(objects)
+        Ok(ListResult { objects, common_prefixes: Vec::new() })
     }
 
     fn stamp(&self, objects: &mut [ObjectMeta]) {

@@ -151,6 +151,21 @@ impl Connection {
         Err(timed_out())
     }
 
+    /// Lists a folder. One listing in four takes a while, and has each file as it was at the start or at the end.
+    async fn list_slowly(self, folder: Path, list: fn(&Bucket, &Path) -> Result<ListResult>) -> Result<ListResult> {
+        let look = || self.clone().send(Kind::List, folder.clone(), move |to, folder| list(&to.bucket, folder));
+        let (mut listing, clock) = (look().await?, self.network.clock);
+        let luck = dice((self.network.seed, self.client, &folder, clock.elapsed()));
+        if luck.is_multiple_of(4) {
+            clock.sleep_until(clock.elapsed() + dice(luck) % 1000).await;
+            let is_late = |object: &ObjectMeta| dice((luck, &object.location)).is_multiple_of(2);
+            listing.objects.retain(|object| !is_late(object));
+            listing.objects.extend(look().await?.objects.into_iter().filter(is_late));
+            listing.objects.sort_by(|a, b| a.location.cmp(&b.location));
+        }
+        Ok(listing)
+    }
+
     fn cut_until(&self, end: u64) {
         let mut line = self.line();
         line.cut_until = line.cut_until.max(end);
@@ -191,13 +206,12 @@ impl ObjectStore for Connection {
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
-        let folder = prefix.cloned().unwrap_or_default();
-        let listed = self.clone().send(Kind::List, folder, |to, folder| to.bucket.list_all(folder));
-        listed.map_ok(|objects| stream::iter(objects).map(Ok)).try_flatten_stream().boxed()
+        let listed = self.clone().list_slowly(prefix.cloned().unwrap_or_default(), Bucket::list_all);
+        listed.map_ok(|listing| stream::iter(listing.objects).map(Ok)).try_flatten_stream().boxed()
     }
 
     async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
-        self.clone().send(Kind::List, prefix.cloned().unwrap_or_default(), |to, folder| to.bucket.list(folder)).await
+        self.clone().list_slowly(prefix.cloned().unwrap_or_default(), Bucket::list).await
     }
 
     async fn put_multipart_opts(&self, _: &Path, _: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
