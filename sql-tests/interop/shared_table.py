@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import lake
@@ -22,7 +23,7 @@ def other(engine: str) -> str:
 class SharedTable:
     def __init__(self, anylake: Anylake, session: Spark) -> None:
         self.anylake, self.spark = anylake, session
-        self.path = session.warehouse / "default" / "t"
+        self.path = Path(session.location("t"))
         self.is_stale_in_spark = False
 
     def by(self, engine: str, *statements: str) -> list[Row]:

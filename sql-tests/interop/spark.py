@@ -53,6 +53,19 @@ FORMATS = {
 }
 
 
+def s3a(minio: Mapping[str, str]) -> dict[str, str]:
+    """The settings that lead `s3a:` to MinIO, with its keys and no other source of credentials."""
+    settings = {
+        "endpoint": minio["AWS_ENDPOINT_URL"],
+        "endpoint.region": minio["AWS_REGION"],
+        "path.style.access": "true",
+        "aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+        "access.key": minio["AWS_ACCESS_KEY_ID"],
+        "secret.key": minio["AWS_SECRET_ACCESS_KEY"],
+    }
+    return {f"spark.hadoop.fs.s3a.{key}": value for key, value in settings.items()}
+
+
 class Jvm:
     """One JVM for all tests. Each format wants Spark's parser and catalog for itself, so gets a context of its own."""
 
@@ -81,7 +94,7 @@ class Jvm:
 class Spark:
     """A session in which the tables of the warehouse's namespace `default` go by their names."""
 
-    def __init__(self, session: SparkSession, form: str, warehouse: Path) -> None:
+    def __init__(self, session: SparkSession, form: str, warehouse: Path | str) -> None:
         self.session, self.format, self.warehouse = session, form, warehouse
         if form == "iceberg":
             self.add_catalog("lake", {"type": "hadoop", "warehouse": str(warehouse)})
@@ -102,13 +115,19 @@ class Spark:
             return
         for _, name, _ in self.run("SHOW TABLES"):
             self.run(f"DROP TABLE {name}")
-        for table in self.warehouse.glob("default/*"):
-            self.run(f"CREATE TABLE {table.name} USING {self.format} LOCATION '{table}'")
+        java: Any = self.session
+        folders = java._jvm.org.apache.hadoop.fs.Path(self.location("*"))
+        for folder in folders.getFileSystem(java._jsc.hadoopConfiguration()).globStatus(folders):
+            name = folder.getPath().getName()
+            self.run(f"CREATE TABLE {name} USING {self.format} LOCATION '{self.location(name)}'")
+
+    def location(self, table: str) -> str:
+        return f"{self.warehouse}/default/{table}"
 
     def run(self, sql: str) -> list[Row]:
         if self.format != "iceberg" and (created := re.match(r"CREATE TABLE (\w+) \(", sql)):
             # With a location, the files outlive the DROP TABLE of `refresh`.
-            sql += f" LOCATION '{self.warehouse / 'default' / created[1]}'"
+            sql += f" LOCATION '{self.location(created[1])}'"
         return rows(self.session.sql(sql))
 
     def table(self, name: str, version: int | str | None = None, options: Mapping[str, str] | None = None) -> DataFrame:
@@ -116,7 +135,7 @@ class Spark:
         reader = self.session.read.format(self.format).options(**(options or {}))
         if version is not None:
             reader = reader.option("as.of.instant" if self.format == "hudi" else "versionAsOf", str(version))
-        frame = reader.load(str(self.warehouse / "default" / name))
+        frame = reader.load(self.location(name))
         return frame.drop(*(column for column in frame.columns if column.startswith("_hoodie_")))
 
 

@@ -1,9 +1,13 @@
 """anylake and Spark take turns on one table. Each test has a twin in which the other engine begins."""
 
+import uuid
+
 import pytest
 
-from lake import MODES, Mode
-from shared_table import ENGINES, assert_same, other
+from lake import MODES, Anylake, Mode
+from servers import running
+from shared_table import ENGINES, SharedTable, assert_same, other
+from spark import Spark, s3a
 
 MERGE = """MERGE INTO t USING (SELECT * FROM VALUES {} AS v(id, n, p)) s ON t.id = s.id
            WHEN MATCHED AND s.n < 0 THEN DELETE WHEN MATCHED AND s.n >= 0 THEN UPDATE SET *
@@ -68,6 +72,26 @@ def take_turns(table, mode, engine):
 @pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
 def test_each_storage_mode(shared, mode, creator):
     take_turns(shared(mode.format), mode, creator)
+
+
+@pytest.fixture(scope="module")
+def minio():
+    with running("minio") as variables:
+        yield variables
+
+
+@pytest.mark.parametrize("creator", ENGINES)
+@pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
+def test_on_an_object_store(jvm, minio, mode, creator):
+    """Spark knows only `s3a:`, and makes markers for folders. anylake reaches the tables of Spark by `s3:`."""
+    folder = f"lake/{uuid.uuid4().hex}"
+    spark = Spark(jvm.session(mode.format, s3a(minio)), mode.format, f"s3a://{folder}")
+    scheme = "s3a" if creator == "anylake" else "s3"
+    table = SharedTable(Anylake(f"{scheme}://{folder}", environment=minio), spark)
+    take_turns(table, mode, creator)
+    rows = table.agreed()
+    table.by("anylake", "SET anylake.retention_check = false", "VACUUM t RETAIN 0 HOURS")
+    table.expect(rows)
 
 
 @pytest.mark.parametrize("creator", ENGINES)

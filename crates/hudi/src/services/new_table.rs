@@ -2,6 +2,7 @@
 
 use anylake_storage::Location;
 use anylake_table::{Error, Result, invalid};
+use bytes::Bytes;
 
 use super::rollback;
 use crate::config::Config;
@@ -46,6 +47,14 @@ pub(crate) async fn prepare(table: &HudiTable, lock: &TableLock, config: &Config
         table.storage().create_folder(&folder).await?;
     }
     Ok(timeline)
+}
+
+/// Spark cannot open a table that lacks the timeline's folder, and on an object store a folder needs a file in it.
+pub(crate) async fn keep_empty_timeline(table: &HudiTable, config: &Config) -> Result<()> {
+    if table.location.local_path().is_none() {
+        table.storage().put(&config.archive_folder(table).join(".keep"), Bytes::new()).await?;
+    }
+    Ok(())
 }
 
 /// Removes what a failed creation made, unless another one is using it.

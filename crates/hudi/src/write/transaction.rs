@@ -117,7 +117,7 @@ impl HudiTransaction {
         let timeline = new_table::prepare(table, lock, config).await?;
         let outcome = match self.needs_instant(change) {
             true => self.complete_instant(lock, &timeline, change).await?,
-            false => Outcome::Committed(None),
+            false => new_table::keep_empty_timeline(table, config).await.map(|()| Outcome::Committed(None))?,
         };
         if matches!(outcome, Outcome::Unknown(_)) {
             return Ok(outcome);
