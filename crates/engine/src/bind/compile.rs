@@ -7,11 +7,11 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, internal_datafusion_err};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, Projection};
-use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
 
 use super::Binder;
 use crate::Result;
+use crate::optimizer::simplify;
 use crate::scan::to_predicate;
 
 impl Binder<'_> {
@@ -41,6 +41,6 @@ impl Binder<'_> {
             .with_schema(columns)
             .with_config_options(Arc::clone(options))
             .with_query_execution_start_time(self.state.execution_props().query_execution_start_time);
-        Ok(ExprSimplifier::new(context.build()).simplify(coerced.unalias())?)
+        Ok(simplify(coerced.unalias(), context.build())?)
     }
 }

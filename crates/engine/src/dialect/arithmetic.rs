@@ -1,20 +1,21 @@
 //! Arithmetic. Overflow and division by zero are errors.
 
 use std::cell::Cell;
+use std::ops::{BitAnd, BitOr, BitXor};
 use std::sync::Arc;
 
 use anylake_table::invalid;
 use arrow::array::{ArrayRef, AsArray, Datum};
 use arrow::compute::kernels::numeric;
 use arrow::compute::{binary, cast, try_binary};
-use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, DecimalType, Float64Type, i256};
+use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, DecimalType, Float64Type, Int64Type, i256};
 use arrow::error::ArrowError;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
 
 use super::kernel::{Body, Call, kernel};
 use super::types::{MAX_PRECISION, digits};
-use super::{Dialect, literal, type_name};
+use super::{Dialect, literal, type_name, with_one_nan};
 use crate::Result;
 
 /// The kernels that fail on a zero.
@@ -28,6 +29,9 @@ pub type Aggregator<'a> = &'a dyn Fn(&str, Vec<Expr>) -> Result<Expr>;
 pub(super) const KERNELS: &[(&str, Body)] = &[
     ("add", |call| checked(call, numeric::add)),
     ("average", |call| decimal_division(call, true)),
+    ("bitwise_and", |call| bitwise(call, i64::bitand)),
+    ("bitwise_or", |call| bitwise(call, i64::bitor)),
+    ("bitwise_xor", |call| bitwise(call, i64::bitxor)),
     ("divide", |call| match call.returns {
         DataType::Float64 => float_division(call, |left, right| left / right),
         _ => decimal_division(call, true),
@@ -35,6 +39,7 @@ pub(super) const KERNELS: &[(&str, Body)] = &[
     ("fit", |call| check_digits(call.array(0)?, call)),
     ("minus", |call| unchecked(call, i128::wrapping_sub)),
     ("multiply", |call| checked(call, numeric::mul)),
+    ("narrow", narrow),
     ("negate", |call| numeric::neg(&call.array(0)?).map_err(|error| overflow(error, call))),
     ("plus", |call| unchecked(call, i128::wrapping_add)),
     ("product", decimal_product),
@@ -42,9 +47,9 @@ pub(super) const KERNELS: &[(&str, Body)] = &[
         "quotient",
         |call| if call.returns.is_integer() { checked(call, numeric::div) } else { decimal_division(call, false) },
     ),
-    ("remainder", |call| match call.returns.is_integer() {
-        true => checked(call, numeric::rem),
-        false => float_division(call, |left, right| left % right),
+    ("remainder", |call| match call.returns.is_floating() {
+        true => float_division(call, |left, right| left % right),
+        false => checked(call, numeric::rem),
     }),
     ("round", round_floats),
     ("subtract", |call| checked(call, numeric::sub)),
@@ -80,7 +85,10 @@ impl Dialect<'_> {
             Operator::Divide => "divide",
             Operator::IntegerDivide => "quotient",
             Operator::Modulo => "remainder",
-            _ => return Ok(binary_expr(left, op, right)),
+            Operator::BitwiseAnd => "bitwise_and",
+            Operator::BitwiseOr => "bitwise_or",
+            Operator::BitwiseXor => "bitwise_xor",
+            _ => return self.computed(binary_expr(left, op, right)),
         };
         Ok(kernel(name, vec![left, right], returns))
     }
@@ -90,8 +98,8 @@ impl Dialect<'_> {
             ty if ty.is_integer() => Ok(kernel("negate", vec![self.cast(value, &ty)?], ty)),
             DataType::Utf8View | DataType::Null => self.negate(self.cast(value, &DataType::Float64)?),
             ty if ty.is_numeric() || matches!(ty, DataType::Interval(_)) => match value.as_literal() {
-                Some(number) => Ok(lit(number.arithmetic_negate()?)),
-                None => Ok(-self.cast(value, &ty)?),
+                Some(number) => self.computed(lit(number.arithmetic_negate()?)),
+                None => self.computed(-self.cast(value, &ty)?),
             },
             other => invalid!("- does not apply to {}", type_name(&other)),
         }
@@ -110,9 +118,10 @@ impl Dialect<'_> {
         let widen = |value, precision, scale| self.cast(value, &DataType::Decimal256(precision, scale as i8));
         match op {
             Operator::Divide => Ok(kernel("divide", vec![left, right], returns)),
+            Operator::Modulo => Ok(kernel("remainder", vec![left, right], returns)),
             Operator::IntegerDivide => {
                 let whole = DataType::Decimal128(MAX_PRECISION, 0);
-                self.cast(kernel("quotient", vec![left, right], whole), &DataType::Int64)
+                Ok(kernel("narrow", vec![kernel("quotient", vec![left, right], whole)], DataType::Int64))
             }
             Operator::Multiply if kept == scale => Ok(kernel("product", vec![left, right], returns)),
             Operator::Plus | Operator::Minus if whole + scale <= MAX_PRECISION => {
@@ -123,7 +132,6 @@ impl Dialect<'_> {
                     _ => kernel("minus", operands, returns),
                 })
             }
-            _ if whole + scale <= MAX_PRECISION => self.cast(binary_expr(left, op, right), &returns),
             _ if kept == scale => Ok(kernel("fit", vec![binary_expr(left, op, right)], returns)),
             _ => self.cast(binary_expr(widen(left, p1, s1)?, op, widen(right, p2, s2)?), &returns),
         }
@@ -161,7 +169,8 @@ impl Dialect<'_> {
         let value = self.number(arguments)?;
         match self.type_of(&value)? {
             DataType::Int64 => {
-                self.cast(aggregate("sum", vec![self.cast(value, &DataType::Decimal128(20, 0))?])?, &DataType::Int64)
+                let total = aggregate("sum", vec![self.cast(value, &DataType::Decimal128(20, 0))?])?;
+                Ok(kernel("narrow", vec![total], DataType::Int64))
             }
             _ => aggregate("sum", vec![value]),
         }
@@ -198,6 +207,12 @@ fn overflow(error: ArrowError, call: &Call) -> crate::Error {
     anylake_table::Error::Invalid(format!("{operation} overflows {ty}; cast an operand to a wider type")).into()
 }
 
+fn bitwise(call: &Call, operation: fn(i64, i64) -> i64) -> Result<ArrayRef> {
+    let (left, right) = (cast(&call.array(0)?, &DataType::Int64)?, cast(&call.array(1)?, &DataType::Int64)?);
+    let results = binary::<Int64Type, Int64Type, _, Int64Type>(left.as_primitive(), right.as_primitive(), operation)?;
+    Ok(cast(&results, call.returns)?)
+}
+
 fn float_division(call: &Call, operation: impl Fn(f64, f64) -> f64) -> Result<ArrayRef> {
     let (left, right) = (cast(&call.array(0)?, &DataType::Float64)?, cast(&call.array(1)?, &DataType::Float64)?);
     let divide = |left, right| if right == 0.0 { Err(ArrowError::DivideByZero) } else { Ok(operation(left, right)) };
@@ -206,7 +221,7 @@ fn float_division(call: &Call, operation: impl Fn(f64, f64) -> f64) -> Result<Ar
         right.as_primitive::<Float64Type>(),
         divide,
     )?;
-    Ok(cast(&results, call.returns)?)
+    Ok(with_one_nan(cast(&results, call.returns)?))
 }
 
 /// Rounds halves away from zero if `rounds`, and else cuts the digits off.
@@ -254,6 +269,16 @@ fn decimal_product(call: &Call) -> Result<ArrayRef> {
     }
     let products = checked(call, numeric::mul)?.as_primitive::<Decimal128Type>().clone();
     check_digits(Arc::new(products.with_data_type(call.returns.clone())), call)
+}
+
+/// A whole number that was computed as a decimal.
+fn narrow(call: &Call) -> Result<ArrayRef> {
+    let wide = call.array(0)?;
+    let narrow = cast(&wide, call.returns)?;
+    if narrow.null_count() > wide.null_count() {
+        invalid!("a result overflows {}; cast an operand to a wider type", type_name(call.returns));
+    }
+    Ok(narrow)
 }
 
 /// Arrow checks a result only against the 128 bits that hold it.

@@ -12,6 +12,7 @@ use datafusion::logical_expr::{Cast, Expr, TryCast};
 use itertools::Itertools;
 
 use super::kernel::{Body, kernel};
+use super::types::digits;
 use super::{Dialect, text, time, type_name};
 use crate::Result;
 
@@ -53,17 +54,21 @@ impl Dialect<'_> {
         })
     }
 
-    /// Whether Arrow's cast is Spark's.
+    /// Whether DataFusion's cast is Spark's. It drops a cast of exact numbers or timestamps that is compared with a
+    /// literal, which is right only if the cast loses nothing.
     fn is_native(&self, from: &DataType, to: &DataType) -> bool {
         use DataType::{Date32, Decimal128, Timestamp};
         match (from, to) {
             (Timestamp(_, zone), Date32) => zone.as_deref().is_none_or(|zone| zone == self.zone()),
             (Timestamp(from, from_zone), Timestamp(to, to_zone)) => {
-                from <= to && from_zone.is_some() == to_zone.is_some()
+                from == to && from_zone.is_some() == to_zone.is_some()
             }
             (Decimal128(precision, _), DataType::Float64) => *precision <= DIGITS_IN_A_DOUBLE,
-            _ if from.is_floating() => to.is_integer() || to.is_floating(),
-            _ => (from.is_numeric() && to.is_numeric()) || (from.is_string() && to.is_string()),
+            _ if to.is_floating() => from.is_numeric(),
+            _ if let (Some((p1, s1)), Some((p2, s2))) = (digits(from), digits(to)) => {
+                (from.is_integer() || to.is_decimal()) && s1 <= s2 && p1 - s1 <= p2 - s2
+            }
+            _ => from.is_string() && to.is_string(),
         }
     }
 }
@@ -107,6 +112,7 @@ impl Caster {
             (from, to) if from.is_string() && !to.is_nested() => text::parse(values, to, self)?,
             (_, to) if to.is_string() => self.by_arrow(&text::print(values, self.zone)?, to)?,
             (from, to) if is_moment(from) && is_moment(to) => time::convert(values, to, self.zone)?,
+            (Timestamp(_, Some(_)), to) if to.is_integer() => self.array(&time::to_whole_seconds(values)?, to)?,
             (Timestamp(_, Some(_)), to) if to.is_numeric() => self.array(&time::to_seconds(values)?, to)?,
             (from, Timestamp(_, Some(_))) if from.is_numeric() => time::from_seconds(values, to, self)?,
             // The shortest digits that identify a float are what is rounded, not its binary expansion.

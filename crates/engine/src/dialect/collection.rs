@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use anylake_table::{Error, invalid};
 use arrow::array::{
-    Array, ArrayRef, AsArray, Int32Array, ListArray, ListBuilder, MapArray, StringBuilder, UInt32Array,
-    make_comparator, new_empty_array,
+    Array, ArrayRef, AsArray, Int32Array, ListArray, MapArray, UInt32Array, make_comparator, new_empty_array,
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::take;
@@ -13,11 +12,11 @@ use arrow::datatypes::{DataType, Field, Int64Type};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, lit, when};
 use itertools::Itertools;
-use regex::Regex;
 
+use super::compare::none_is_null;
 use super::kernel::{Body, Call, kernel};
 use super::types::{list_of, map_of, nested};
-use super::{Dialect, same_name, suggestion, type_name};
+use super::{Dialect, same_name, suggestion, type_name, written_name};
 use crate::Result;
 
 /// How an index finds an element of an array.
@@ -38,7 +37,6 @@ pub(super) const KERNELS: &[(&str, Body)] = &[
     ("lookup", look_up),
     ("only_value", only_value),
     ("positions", positions),
-    ("split", split),
     ("subscript", |call| pick(call, 0, false)),
     ("try_element_at", |call| pick(call, 1, true)),
 ];
@@ -126,8 +124,7 @@ impl Dialect<'_> {
         let types: Vec<_> = parts.iter().map(|part| self.type_of(part)).try_collect()?;
         if types.iter().any(DataType::is_list) {
             let parts = self.unify(parts)?;
-            let is_whole = parts.iter().cloned().map(Expr::is_not_null).fold(lit(true), Expr::and);
-            return Ok(when(is_whole, self.call("array_concat", parts)?).end()?);
+            return Ok(when(none_is_null(&parts), self.call("array_concat", parts)?).end()?);
         }
         let ty = if types.iter().all(DataType::is_binary) { DataType::Binary } else { DataType::Utf8View };
         let parts: Vec<_> = parts.into_iter().map(|part| self.cast(part, &ty)).try_collect()?;
@@ -135,17 +132,29 @@ impl Dialect<'_> {
     }
 
     /// A call of one of DataFusion's functions of an array and a value, with both brought to one element type.
+    /// It is null if the value is.
     pub(super) fn with_element(self, name: &str, arguments: Vec<Expr>) -> Result<Expr> {
         let DataType::List(element) = self.plain(&self.type_of(&arguments[0])?) else {
             invalid!("{name} takes an array first")
         };
         let common = nested(self.common_type(element.data_type(), &self.type_of(&arguments[1])?)?);
-        self.call(name, self.cast_all(arguments, &[list_of(common.clone()), common])?)
+        let arguments = self.cast_all(arguments, &[list_of(common.clone()), common])?;
+        Ok(when(arguments[1].clone().is_not_null(), self.call(name, arguments)?).end()?)
     }
 
-    /// `split(text, regex)`
-    pub(super) fn split(self, arguments: Vec<Expr>) -> Result<Expr> {
-        Ok(kernel("split", self.cast_all(arguments, &[DataType::Utf8, DataType::Utf8])?, list_of(DataType::Utf8)))
+    /// `arrays_zip(arrays)`, whose fields are named after the arrays that are columns, and else numbered from zero.
+    pub(super) fn zip(self, arrays: Vec<Expr>) -> Result<Expr> {
+        let field = |(number, array): (usize, &Expr)| {
+            let DataType::List(element) = self.plain(&self.type_of(array)?) else {
+                invalid!("arrays_zip takes arrays")
+            };
+            let name = array.try_as_col().map_or(number.to_string(), |column| written_name(column).to_string());
+            Ok(Field::new(name, element.data_type().clone(), true))
+        };
+        let fields = arrays.iter().enumerate().map(field).collect::<Result<_>>()?;
+        let is_whole = none_is_null(&arrays);
+        let zipped = self.cast(self.call("arrays_zip", arrays)?, &list_of(DataType::Struct(fields)))?;
+        Ok(when(is_whole, zipped).end()?)
     }
 
     /// `sequence(first, last [, step])`, of whole numbers, dates or timestamps.
@@ -205,25 +214,6 @@ fn look_up(call: &Call) -> Result<ArrayRef> {
         entries.find(|entry| maps.is_valid(row) && compare(*entry, row).is_eq()).map(|entry| entry as u32)
     };
     Ok(take(maps.values(), &(0..maps.len()).map(position).collect::<UInt32Array>(), None)?)
-}
-
-fn split(call: &Call) -> Result<ArrayRef> {
-    let (texts, patterns) = (call.array(0)?, call.array(1)?);
-    let mut lists = ListBuilder::new(StringBuilder::new());
-    for (pattern, rows) in
-        &patterns.as_string::<i32>().iter().zip(texts.as_string::<i32>()).chunk_by(|(pattern, _)| *pattern)
-    {
-        let Ok(pattern) = pattern.map(Regex::new).transpose() else {
-            invalid!("'{}' is not a regular expression", pattern.unwrap_or_default());
-        };
-        for (_, text) in rows {
-            lists.append_option(pattern.as_ref().zip(text).map(|(pattern, text)| {
-                let parts = pattern.split(text).filter(|part| !(part.is_empty() && pattern.as_str().is_empty()));
-                parts.map(Some).collect_vec()
-            }));
-        }
-    }
-    Ok(Arc::new(lists.finish()))
 }
 
 fn positions(call: &Call) -> Result<ArrayRef> {

@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::utils::{conjunction, split_binary};
-use datafusion::logical_expr::{Expr, Like, Operator, binary_expr, lit, when};
+use datafusion::logical_expr::{Case, Expr, Like, Operator, binary_expr, lit, when};
 use itertools::Itertools;
 
 use super::arithmetic::DIVISIONS;
@@ -26,6 +26,8 @@ impl Dialect<'_> {
         if let Some((near, side)) = self.nearest(&right, &own)?
             && let Some(op) = toward(op, side)
         {
+            // DataFusion weighs bounds against each other by their bits. Adding zero takes the sign off a zero.
+            let near = if own.is_floating() { near.add(ScalarValue::new_zero(&own)?)? } else { near };
             return Ok(binary_expr(left, op, lit(near)));
         }
         let common = self.comparison_type(&own, &self.type_of(&right)?)?;
@@ -33,7 +35,11 @@ impl Dialect<'_> {
         Ok(binary_expr(self.cast(left, &common)?, op, self.cast(right, &common)?))
     }
 
-    pub fn in_list(&self, value: Expr, list: Vec<Expr>, negated: bool) -> Result<Expr> {
+    pub fn in_list(&self, value: Expr, mut list: Vec<Expr>, negated: bool) -> Result<Expr> {
+        // DataFusion would take `x IN ((SELECT ..))` for `x IN (SELECT ..)`, which is false when there is no row.
+        if list.len() == 1 {
+            return self.compare(value, if negated { Operator::NotEq } else { Operator::Eq }, list.remove(0));
+        }
         let own = self.type_of(&value)?;
         let nearest: Option<Vec<_>> = list.iter().map(|item| self.nearest(item, &own)).collect::<Result<_>>()?;
         let exact =
@@ -112,6 +118,15 @@ impl Dialect<'_> {
         Ok(binary_expr(left, op, right))
     }
 
+    /// `CASE`, given tests that are truth values, or that have the type of the operand.
+    pub fn case(&self, operand: Option<Expr>, branches: Vec<(Expr, Expr)>, otherwise: Option<Expr>) -> Result<Expr> {
+        // Without an operand, DataFusion would turn a choice of truth values into AND and OR, and evaluate them all.
+        let is_logical = self.type_of(&branches[0].1)? == DataType::Boolean;
+        let operand = operand.or(is_logical.then(|| lit(true)));
+        let branches = branches.into_iter().map(|(test, result)| (Box::new(test), Box::new(result))).collect();
+        Ok(Expr::Case(Case::new(operand.map(Box::new), branches, otherwise.map(Box::new))))
+    }
+
     /// DataFusion escapes only with a backslash, so a pattern with another escape character is rewritten.
     pub fn like(&self, mut like: Like) -> Result<Expr> {
         if let Some(escape) = like.escape_char.take().filter(|escape| *escape != '\\') {
@@ -129,6 +144,10 @@ impl Dialect<'_> {
         }
         self.settle("LIKE", Expr::Like(like))
     }
+}
+
+pub(super) fn none_is_null(values: &[Expr]) -> Expr {
+    values.iter().cloned().map(Expr::is_not_null).fold(lit(true), Expr::and)
 }
 
 /// The operator that gives the same answer against a value on this `side` of the real one, with nothing between.

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use anylake_table::invalid;
 use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, Operator, lit, when};
 use itertools::Itertools;
@@ -12,6 +13,7 @@ use itertools::Itertools;
 use self::Definition::{Aggregate, Scalar, Sql};
 use super::arithmetic::Aggregator;
 use super::collection::Indexing;
+use super::compare::none_is_null;
 use super::{Dialect, type_name};
 use crate::Result;
 
@@ -40,7 +42,7 @@ const SCALARS: &[Entry] = &[
     ("isnull", 1..=1, Sql("$1 IS NULL")),
     ("isnotnull", 1..=1, Sql("$1 IS NOT NULL")),
     ("equal_null", 2..=2, Sql("$1 <=> $2")),
-    ("typeof", 1..=1, Scalar(|d, values| Ok(lit(type_name(&d.type_of(&values[0])?))))),
+    ("typeof", 1..=1, Scalar(|d, values| d.name_of_type(values))),
 
     ("boolean", 1..=1, Sql("$1::BOOLEAN")),
     ("tinyint", 1..=1, Sql("$1::TINYINT")),
@@ -82,6 +84,7 @@ const SCALARS: &[Entry] = &[
     ("concat_ws", 1..=MANY, Scalar(|d, parts| d.call("concat_ws", d.texts_and_arrays(parts)?))),
     ("upper ucase", 1..=1, Sql("builtin.upper($1::STRING)")),
     ("lower lcase", 1..=1, Sql("builtin.lower($1::STRING)")),
+    ("initcap", 1..=1, Sql("array_join(transform(split(lower($1), ' '), w -> upper(left(w, 1)) || substr(w, 2)), ' ')")),
     ("length len char_length character_length", 1..=1, Scalar(|d, values| d.call("length", d.texts_and_arrays(values)?))),
     ("substring substr", 2..=2, Sql("substring($1, $2, 2147483647)")),
     ("substring substr", 3..=3, Scalar(|d, mut values| {
@@ -91,20 +94,26 @@ const SCALARS: &[Entry] = &[
     ("left", 2..=2, Sql("substring($1, 1, $2)")),
     ("right", 2..=2, Sql("builtin.right($1::STRING, if($2 < 0, 0, $2))")),
     ("lpad", 2..=2, Sql("lpad($1, $2, ' ')")),
-    ("lpad", 3..=3, Sql("builtin.lpad($1::STRING, $2, $3::STRING)")),
+    ("lpad", 3..=3, Sql("builtin.lpad($1::STRING, if($2 < 0, 0, $2), $3::STRING)")),
     ("rpad", 2..=2, Sql("rpad($1, $2, ' ')")),
-    ("rpad", 3..=3, Sql("builtin.rpad($1::STRING, $2, $3::STRING)")),
+    ("rpad", 3..=3, Sql("builtin.rpad($1::STRING, if($2 < 0, 0, $2), $3::STRING)")),
     ("ltrim", 1..=1, Sql("builtin.ltrim($1::STRING)")),
     ("ltrim", 2..=2, Sql("builtin.ltrim($2, $1)")),
     ("rtrim", 1..=1, Sql("builtin.rtrim($1::STRING)")),
     ("rtrim", 2..=2, Sql("builtin.rtrim($2, $1)")),
     ("replace", 2..=2, Sql("replace($1, $2, '')")),
-    ("replace", 3..=3, Sql("if($2 = '', $1::STRING, builtin.replace($1::STRING, $2, $3))")),
+    ("replace", 3..=3, Sql("if($2 = '' AND $3 IS NOT NULL, $1::STRING, builtin.replace($1::STRING, $2, $3))")),
     ("locate position", 2..=2, Sql("instr($2, $1)")),
-    ("locate position", 3..=3, Sql("if($3 < 1, 0, coalesce(nullif(instr(substr($2, $3), $1), 0) + $3 - 1, instr($2, $1) * 0))")),
+    ("locate position", 3..=3, Sql(
+        "CASE WHEN $3 IS NULL THEN 0 WHEN $3 < 1 THEN instr($2, $1) * 0 \
+            ELSE coalesce(nullif(instr(substr($2, $3), $1), 0) + $3 - 1, instr($2, $1) * 0) END",
+    )),
+    ("overlay", 3..=3, Sql("overlay($1 PLACING $2 FROM $3 FOR -1)")),
+    ("overlay", 4..=4, Sql("substr($1, 1, $3 - 1) || $2 || substr($1, $3 + if($4 < 0, length($2), $4))")),
+    ("char chr", 1..=1, Sql("builtin.char($1::BIGINT)")),
     ("startswith", 2..=2, Sql("starts_with($1, $2)")),
     ("endswith", 2..=2, Sql("ends_with($1, $2)")),
-    ("rlike regexp", 2..=2, Sql("$1 RLIKE $2")),
+    ("rlike regexp regexp_like", 2..=2, Sql("$1 RLIKE $2")),
     ("regexp_replace", 3..=3, Sql(r"builtin.regexp_replace($1, $2, builtin.regexp_replace($3, r'\$(\d)', '$${${1}}', 'g'), 'g')")),
     ("regexp_extract", 2..=2, Sql("regexp_extract($1, $2, 1)")),
     ("regexp_extract", 3..=3, Sql("if($1 IS NULL, NULL, coalesce(get(regexp_match($1, '(' || $2 || ')'), $3), ''))")),
@@ -141,7 +150,7 @@ const SCALARS: &[Entry] = &[
     ("last_day", 1..=1, Sql("builtin.last_day($1::DATE)")),
     ("next_day", 2..=2, Sql("builtin.next_day($1::DATE, $2)")),
     ("trunc", 2..=2, Sql("builtin.trunc($1::DATE, $2)")),
-    ("date_trunc", 2..=2, Sql("builtin.date_trunc($1, $2::TIMESTAMP)")),
+    ("date_trunc datetrunc", 2..=2, Scalar(|d, values| d.truncate_time(values))),
     ("months_between", 2..=2, Sql(
         "round((year($1) - year($2)) * 12 + month($1) - month($2) + if(\
             day($1) = day($2) OR ($1::DATE = last_day($1) AND $2::DATE = last_day($2)), 0D, \
@@ -153,7 +162,7 @@ const SCALARS: &[Entry] = &[
     ("timestamp_millis", 1..=1, Sql("($1::BIGINT * 0.001)::TIMESTAMP")),
     ("timestamp_micros", 1..=1, Sql("($1::BIGINT * 0.000001)::TIMESTAMP")),
     ("unix_timestamp", 0..=0, Sql("unix_timestamp(now())")),
-    ("unix_timestamp to_unix_timestamp unix_seconds", 1..=1, Sql("floor($1::TIMESTAMP::DECIMAL(25, 6))::BIGINT")),
+    ("unix_timestamp to_unix_timestamp unix_seconds", 1..=1, Sql("$1::TIMESTAMP::BIGINT")),
     ("unix_timestamp to_unix_timestamp", 2..=2, Sql("unix_timestamp(to_timestamp($1, $2))")),
     ("from_unixtime", 1..=1, Sql("from_unixtime($1, 'yyyy-MM-dd HH:mm:ss')")),
     ("from_unixtime", 2..=2, Sql("date_format($1::BIGINT::TIMESTAMP, $2)")),
@@ -173,10 +182,18 @@ const SCALARS: &[Entry] = &[
     ("try_element_at", 2..=2, Scalar(|d, values| d.element(values, Indexing::TryFromOne))),
     ("size cardinality array_size", 1..=1, Sql("if($1 IS NULL, NULL, builtin.size($1))")),
     ("array_contains", 2..=2, Scalar(|d, values| d.with_element("array_contains", values))),
-    ("array_append", 2..=2, Scalar(|d, values| d.with_element("array_append", values))),
+    ("array_append", 2..=2, Sql("concat($1, array($2))")),
     ("array_remove", 2..=2, Scalar(|d, values| d.with_element("array_remove_all", values))),
     ("array_prepend", 2..=2, Sql("concat(array($2), $1)")),
     ("array_position", 2..=2, Sql("if($1 IS NULL OR $2 IS NULL, NULL, coalesce(builtin.array_position($1, $2), 0))")),
+    ("arrays_overlap", 2..=2, Sql(
+        "array_has_any(array_compact($1), array_compact($2)) OR if(size($1) * size($2) > 0, \
+            nullif(size(array_compact($1)) + size(array_compact($2)) < size($1) + size($2), true), size($1) * size($2) > 0)",
+    )),
+    ("arrays_zip", 1..=MANY, Scalar(|d, arrays| d.zip(arrays))),
+    ("array_join", 2..=2, Sql("builtin.array_join($1, $2)")),
+    ("array_join", 3..=3, Sql("if($3 IS NULL, NULL, builtin.array_join($1, $2, $3))")),
+    ("flatten", 1..=1, Sql("if(size(array_compact($1)) < size($1), NULL, builtin.flatten($1))")),
     ("array_sort", 1..=1, Sql("builtin.array_sort($1, 'ASC', 'NULLS LAST')")),
     ("sort_array", 1..=1, Sql("sort_array($1, true)")),
     ("sort_array", 2..=2, Sql("builtin.array_sort($1, if($2, 'ASC', 'DESC'), if($2, 'NULLS FIRST', 'NULLS LAST'))")),
@@ -188,6 +205,8 @@ const SCALARS: &[Entry] = &[
 const AGGREGATES: &[Entry] = &[
     ("sum", 1..=1, Aggregate(|d, values, aggregate| d.sum(values, aggregate))),
     ("avg mean", 1..=1, Aggregate(|d, values, aggregate| d.average(values, aggregate))),
+    ("min", 1..=1, Aggregate(|d, values, aggregate| d.extreme("min", values, aggregate))),
+    ("max", 1..=1, Aggregate(|d, values, aggregate| d.extreme("max", values, aggregate))),
     ("count", 1..=MANY, Aggregate(|d, values, aggregate| aggregate("count", vec![d.row_without_nulls(values)?]))),
     ("count_if", 1..=1, Sql("count(if($1, 1, NULL))")),
     ("every", 1..=1, Sql("bool_and($1)")),
@@ -272,6 +291,16 @@ impl Dialect<'_> {
         Ok(lit(ScalarValue::TimestampMicrosecond(micros, Some(self.zone().into()))))
     }
 
+    /// The argument is not evaluated, unless it has an aggregate, which decides how many rows the query has.
+    fn name_of_type(self, mut arguments: Vec<Expr>) -> Result<Expr> {
+        let value = arguments.remove(0);
+        let name = lit(type_name(&self.type_of(&value)?));
+        Ok(match value.exists(|node| Ok(matches!(node, Expr::AggregateFunction(_))))? {
+            true => when(value.is_null(), name.clone()).otherwise(name)?,
+            false => name,
+        })
+    }
+
     fn date_part(self, mut arguments: Vec<Expr>) -> Result<Expr> {
         let value = arguments.remove(1);
         let value = match self.plain(&self.type_of(&value)?) {
@@ -313,7 +342,6 @@ impl Dialect<'_> {
         if values.len() == 1 {
             return Ok(values.remove(0));
         }
-        let is_whole = values.iter().cloned().map(Expr::is_not_null).fold(lit(true), Expr::and);
-        Ok(when(is_whole, self.call("struct", values)?).end()?)
+        Ok(when(none_is_null(&values), self.call("struct", values)?).end()?)
     }
 }

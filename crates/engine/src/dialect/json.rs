@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anylake_table::{invalid, unsupported};
+use anylake_table::{UTC, invalid, unsupported};
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{DataType, Field};
 use arrow::json::writer::{EncoderOptions, make_encoder};
@@ -12,6 +12,8 @@ use serde_json::Value;
 use super::kernel::{Body, Call, kernel};
 use super::{Dialect, type_name};
 use crate::Result;
+
+const TIME_FORMAT: &str = "%Y-%m-%dT%H:%M:%S%.3f";
 
 pub(super) const KERNELS: &[(&str, Body)] = &[("get_json_object", extract_all), ("to_json", write_all)];
 
@@ -54,7 +56,11 @@ fn extract(text: &str, path: &str) -> Option<String> {
 }
 
 fn write_all(call: &Call) -> Result<ArrayRef> {
-    let (values, options) = (call.array(0)?, EncoderOptions::default());
+    let offset = if call.zone.to_string() == UTC { "Z" } else { "%:z" };
+    let options = EncoderOptions::default()
+        .with_timestamp_format(TIME_FORMAT.to_string())
+        .with_timestamp_tz_format(format!("{TIME_FORMAT}{offset}"));
+    let values = call.array(0)?;
     let field = Arc::new(Field::new("value", values.data_type().clone(), true));
     let mut encoder = make_encoder(&field, &values, &options)?;
     let texts = (0..values.len()).map(|row| {

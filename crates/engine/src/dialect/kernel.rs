@@ -11,7 +11,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
-use super::{arithmetic, cast, collection, interval, json, pattern};
+use super::{arithmetic, cast, collection, float, interval, json, matching, pattern, truncate};
 use crate::Result;
 
 pub type Body = fn(&Call) -> Result<ArrayRef>;
@@ -58,9 +58,12 @@ impl Kernel {
             arithmetic::KERNELS,
             cast::KERNELS,
             collection::KERNELS,
+            float::KERNELS,
             interval::KERNELS,
             json::KERNELS,
+            matching::KERNELS,
             pattern::KERNELS,
+            truncate::KERNELS,
         ];
         let &(name, body) = all.into_iter().flatten().find(|(known, _)| *known == name)?;
         Some(Self { name, returns, signature: Signature::variadic_any(Volatility::Immutable), body })

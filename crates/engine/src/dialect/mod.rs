@@ -8,16 +8,19 @@ mod arithmetic;
 mod cast;
 mod collection;
 mod compare;
+mod float;
 mod functions;
 mod interval;
 mod json;
 mod kernel;
 pub(crate) mod literal;
+mod matching;
 mod names;
 mod pattern;
 mod random;
 mod text;
 mod time;
+mod truncate;
 mod types;
 
 use anylake_table::{Error, UTC, invalid};
@@ -29,18 +32,20 @@ use datafusion::error::DataFusionError;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{ColumnarValue, Expr, ExprSchemable};
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
-use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyContext};
+use datafusion::optimizer::simplify_expressions::SimplifyContext;
 use datafusion_spark::function::aggregate;
 use itertools::Itertools;
 
 pub(crate) use cast::Caster;
+pub(crate) use float::with_one_nan;
 pub(crate) use functions::{Definition, definition, function_names, higher_order_name, is_aggregate, takes_unit};
 pub(crate) use kernel::Kernel;
-pub(crate) use names::{same_name, suggestion};
+pub(crate) use names::{same_name, suggestion, written_name};
 pub(crate) use random::Seeded;
 pub(crate) use types::type_name;
 
 use crate::Result;
+use crate::optimizer::simplify;
 
 /// Adds the functions of `datafusion-spark`, which take the place of DataFusion's own of the same names.
 pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
@@ -114,7 +119,7 @@ impl<'a> Dialect<'a> {
             .with_query_execution_start_time(self.state.execution_props().query_execution_start_time)
             .build();
         // Some functions exist only to be simplified into others.
-        let expr = ExprSimplifier::new(context).simplify(expr)?;
+        let expr = simplify(expr, context)?;
         Ok(match self.state.create_physical_expr(expr, &DFSchema::empty())?.evaluate(&one_row)? {
             ColumnarValue::Scalar(value) => value,
             ColumnarValue::Array(values) => ScalarValue::try_from_array(&values, 0)?,

@@ -1,6 +1,7 @@
 //! How names match.
 
 use anylake_sql::nearest;
+use datafusion::common::Column;
 use itertools::Itertools;
 
 /// Up to this many names are listed in an error.
@@ -18,4 +19,9 @@ pub(crate) fn suggestion(wanted: &str, known: &[&str], plural: &str) -> String {
         None if (1..=MAX_LISTED).contains(&known.len()) => format!("; the {plural} are: {}", known.iter().join(", ")),
         _ => String::new(),
     }
+}
+
+/// A column's name without the number that the planner puts after it to make it unique.
+pub(crate) fn written_name(column: &Column) -> &str {
+    column.name.rsplit_once('#').map_or(&column.name, |(name, _)| name)
 }

@@ -105,6 +105,12 @@ pub fn to_seconds(instants: &ArrayRef) -> Result<ArrayRef> {
     Ok(Arc::new(micros.as_primitive::<Int64Type>().unary::<_, Decimal128Type>(i128::from).with_data_type(SECONDS)))
 }
 
+/// Seconds since 1970, rounded down.
+pub fn to_whole_seconds(instants: &ArrayRef) -> Result<ArrayRef> {
+    let whole = |micros: i128| micros.div_euclid(per_second(TimeUnit::Microsecond).into()) as i64;
+    Ok(Arc::new(to_seconds(instants)?.as_primitive::<Decimal128Type>().unary::<_, Int64Type>(whole)))
+}
+
 pub fn from_seconds(seconds: &ArrayRef, to: &DataType, caster: Caster) -> Result<ArrayRef> {
     let exact = caster.array(seconds, &SECONDS)?;
     let micros: Int64Array = exact.as_primitive::<Decimal128Type>().unary_opt(|micros| i64::try_from(micros).ok());

@@ -8,19 +8,20 @@ mod estimate;
 mod join_order;
 mod pushdown;
 mod semi_joins;
+mod simplify;
 
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::datasource::{provider_as_source, source_as_provider};
-use datafusion::execution::SessionState;
 use datafusion::execution::memory_pool::MemoryLimit;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{self, LogicalPlan};
 use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use futures::future::try_join_all;
 
-pub(crate) use self::pushdown::install;
+pub(crate) use self::simplify::simplify;
 
 use self::estimate::Estimate;
 use crate::Result;
@@ -31,6 +32,11 @@ const SMALL_BUILD: f64 = 1_000_000.0;
 const SLOTS_PER_PROBE: f64 = 4.0;
 /// Slots take four bytes each, and together at most an eighth of the memory limit.
 const LIMIT_PER_SLOT: f64 = 32.0;
+
+/// Fences in those of DataFusion's rules that can change an answer.
+pub(crate) fn install(builder: SessionStateBuilder) -> SessionStateBuilder {
+    simplify::install(pushdown::install(builder))
+}
 
 /// Also leaves in `state` the options with which the physical plan is to be made.
 pub(crate) async fn optimize(state: &mut SessionState, plan: &LogicalPlan) -> Result<LogicalPlan> {

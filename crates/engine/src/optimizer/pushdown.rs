@@ -19,7 +19,7 @@ type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 /// No filter passes a limit, so one that lets every row through serves as a fence.
 const FENCE: usize = usize::MAX;
 
-pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
+pub(super) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let config = builder.config().get_or_insert_default();
     config.set_extension(Arc::new(SoundFilters));
     let rules = &mut config.options_mut().optimizer;

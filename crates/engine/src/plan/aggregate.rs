@@ -14,7 +14,7 @@ use super::scope::{Binding, Scope};
 use super::select::Clauses;
 use super::{Planner, extend};
 use crate::Result;
-use crate::dialect::same_name;
+use crate::dialect::{same_name, written_name};
 
 /// The items of `GROUP BY`: expressions and grouping sets.
 pub struct Grouping(Vec<Expr>);
@@ -171,8 +171,7 @@ impl Planner<'_> {
 
 /// The name of a column that `expr` uses and `schema` lacks.
 pub fn missing_column<'e>(expr: &'e Expr, schema: &DFSchema) -> Option<&'e str> {
-    let missing = expr.column_refs().into_iter().filter(|column| !schema.has_column(column)).min()?;
-    missing.name.split('#').next()
+    expr.column_refs().into_iter().filter(|column| !schema.has_column(column)).min().map(written_name)
 }
 
 pub fn refuse_in(clause: &str, expr: &Expr) -> Result<()> {

@@ -137,7 +137,7 @@ impl Planner<'_> {
                     null_treatment,
                     distinct,
                 };
-                dialect.settle(name, Expr::from(WindowFunction { fun, params }))
+                dialect.computed(dialect.settle(name, Expr::from(WindowFunction { fun, params }))?)
             }
             (_, None, Some(function)) => {
                 if null_treatment.is_some() && !function.supports_null_handling_clause() {
@@ -145,10 +145,10 @@ impl Planner<'_> {
                 }
                 let call =
                     AggregateFunction::new_udf(Arc::clone(function), args, distinct, filter, order, null_treatment);
-                dialect.settle(name, Expr::AggregateFunction(call))
+                dialect.computed(dialect.settle(name, Expr::AggregateFunction(call))?)
             }
             (Some(_), None, None) => invalid!("{name} is a window function, and needs OVER (..)"),
-            _ if self.state.scalar_functions().contains_key(name) => dialect.call(name, args),
+            _ if self.state.scalar_functions().contains_key(name) => dialect.computed(dialect.call(name, args)?),
             _ if name.contains("explode") => invalid!("{name} must be a whole item of the select list, or in FROM"),
             _ => {
                 let known = dialect::function_names(self.state);

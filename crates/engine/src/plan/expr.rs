@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr::SetQuantifier;
-use datafusion::logical_expr::{Case, Expr, Operator, lit};
+use datafusion::logical_expr::{Expr, Operator, lit};
 
 use super::Planner;
 use super::scope::Scope;
@@ -127,7 +127,7 @@ impl Planner<'_> {
                 ))?
             }
             RLike { negated, expr, pattern, .. } => {
-                negate_if(*negated, dialect.call("regexp_like", vec![dialect.text(plan(expr)?)?, plan(pattern)?])?)
+                negate_if(*negated, dialect.rlike(vec![plan(expr)?, plan(pattern)?])?)
             }
             Exists { subquery, negated } => self.exists(subquery, *negated, scope)?,
             InSubquery { expr, subquery, negated } => self.in_subquery(expr, subquery, *negated, scope)?,
@@ -184,8 +184,7 @@ impl Planner<'_> {
         let mut results =
             dialect.unify(self.exprs(branches.iter().map(|branch| &branch.result).chain(otherwise), scope)?)?;
         let (operand, otherwise) = (operand.and_then(|_| tests.pop()), otherwise.and_then(|_| results.pop()));
-        let branches = tests.into_iter().map(Box::new).zip(results.into_iter().map(Box::new)).collect();
-        Ok(Expr::Case(Case::new(operand.map(Box::new), branches, otherwise.map(Box::new))))
+        dialect.case(operand, tests.into_iter().zip(results).collect(), otherwise)
     }
 
     /// `root.field[index].field`

@@ -102,8 +102,6 @@ fn predicate(
     let Some(predicate) = &read.predicate else { return Ok(None) };
     let bytes_are_ordered = footer.metadata.file_metadata().column_orders().is_some();
     let trusted = |field: &Field| match field.ty {
-        // Parquet's bounds leave NaN out, and SQL orders it above every number.
-        Type::Float | Type::Double => read.file.stats.get(field.id).is_some_and(|stats| stats.nans == Some(0)),
         Type::String | Type::Binary | Type::Fixed(_) | Type::Uuid | Type::Decimal { .. } => bytes_are_ordered,
         _ => true,
     };

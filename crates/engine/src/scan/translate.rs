@@ -22,6 +22,7 @@ use parquet::arrow::RowNumber;
 use super::reader::FileRead;
 use super::statistics::scalar;
 use super::{FILE_ID, POSITION_ID};
+use crate::dialect::with_one_nan;
 use crate::{Error, Result};
 
 type Expr = Arc<dyn PhysicalExpr>;
@@ -64,7 +65,12 @@ impl<'a> Translator<'a> {
         Ok(projection.clone().try_map_exprs(|expr| Ok(self.translate(expr, &|_| true)?))?)
     }
 
-    /// Translates `expr`. A field whose statistics are not `trusted` is hidden from pruning.
+    fn may_have_nan(&self, field: &Field) -> bool {
+        field.ty.is_floating() && self.file.stats.get(field.id).is_none_or(|stats| stats.nans != Some(0))
+    }
+
+    /// Translates `expr`. A field whose statistics are not `trusted` is hidden from pruning, and so is one that may
+    /// have NaN, which bounds leave out and SQL orders above every number.
     pub fn translate(&self, expr: Expr, trusted: &dyn Fn(&Field) -> bool) -> Result<Expr> {
         let translated = expr.transform_down(|expr| {
             let found = match expr.downcast_ref::<Column>() {
@@ -72,7 +78,7 @@ impl<'a> Translator<'a> {
                 None => self.struct_field(&expr)?,
             };
             let Some((field, mut found)) = found else { return Ok(Transformed::no(expr)) };
-            if !trusted(field) && !found.is::<Literal>() {
+            if (!trusted(field) || self.may_have_nan(field)) && !found.is::<Literal>() {
                 found = Arc::new(Convert {
                     input: found,
                     calendar: None,
@@ -198,7 +204,7 @@ impl PhysicalExpr for Convert {
         if let Some(calendar) = &self.calendar {
             stored = calendar.rebase(&stored).map_err(Error::from)?;
         }
-        Ok(ColumnarValue::Array(self.conversion.apply(&stored).map_err(Error::from)?))
+        Ok(ColumnarValue::Array(with_one_nan(self.conversion.apply(&stored).map_err(Error::from)?)))
     }
 
     fn children(&self) -> Vec<&Expr> {

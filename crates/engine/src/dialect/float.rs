@@ -1,0 +1,71 @@
+//! NaN, which in SQL equals itself and is above every number.
+//!
+//! Arrow orders floats by their bits, so that holds only for the one NaN that has no sign and no payload. Processors
+//! make others, and so every float that is computed or read from a file passes through [`with_one_nan`].
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray};
+use arrow::compute::cast;
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type, Int64Type};
+use datafusion::logical_expr::Expr;
+
+use super::Dialect;
+use super::arithmetic::Aggregator;
+use super::kernel::{Body, Call, kernel};
+use crate::Result;
+
+pub(super) const KERNELS: &[(&str, Body)] =
+    &[("from_rank", from_rank), ("one_nan", |call| Ok(with_one_nan(call.array(0)?))), ("to_rank", to_rank)];
+
+impl Dialect<'_> {
+    /// The result of an operation, of any type.
+    pub fn computed(&self, result: Expr) -> Result<Expr> {
+        let ty = self.type_of(&result)?;
+        Ok(if ty.is_floating() { kernel("one_nan", vec![result], ty) } else { result })
+    }
+
+    /// `min` or `max`. In a group, DataFusion's go wrong on NaN and infinities, so floats are compared as integers.
+    pub(super) fn extreme(self, name: &str, arguments: Vec<Expr>, aggregate: Aggregator) -> Result<Expr> {
+        let ty = self.type_of(&arguments[0])?;
+        if !ty.is_floating() {
+            return aggregate(name, arguments);
+        }
+        let rank = aggregate(name, vec![kernel("to_rank", arguments, DataType::Int64)])?;
+        Ok(kernel("from_rank", vec![rank], ty))
+    }
+}
+
+/// Values of other types are left as they are.
+pub(crate) fn with_one_nan(values: ArrayRef) -> ArrayRef {
+    match values.data_type() {
+        DataType::Float32 => replace::<Float32Type>(values, f32::is_nan, f32::NAN),
+        DataType::Float64 => replace::<Float64Type>(values, f64::is_nan, f64::NAN),
+        _ => values,
+    }
+}
+
+fn replace<T: ArrowPrimitiveType>(values: ArrayRef, is_nan: impl Fn(T::Native) -> bool, nan: T::Native) -> ArrayRef {
+    let floats = values.as_primitive::<T>();
+    // Without an early exit, this loop is vectorised.
+    if !floats.values().iter().fold(false, |found, float| found | is_nan(*float)) {
+        return values;
+    }
+    Arc::new(floats.unary::<_, T>(|float| if is_nan(float) { nan } else { float }))
+}
+
+fn to_rank(call: &Call) -> Result<ArrayRef> {
+    let floats = with_one_nan(cast(&call.array(0)?, &DataType::Float64)?);
+    Ok(Arc::new(floats.as_primitive::<Float64Type>().unary::<_, Int64Type>(|float| flip(float.to_bits() as i64))))
+}
+
+fn from_rank(call: &Call) -> Result<ArrayRef> {
+    let ranks = call.array(0)?;
+    let floats = ranks.as_primitive::<Int64Type>().unary::<_, Float64Type>(|rank| f64::from_bits(flip(rank) as u64));
+    Ok(cast(&floats, call.returns)?)
+}
+
+/// The bits of negative floats count the wrong way. This turns them round, and back.
+fn flip(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
