@@ -67,20 +67,20 @@ CALLS = {
     "math": """abs(<x>); sign(<x>); ceil(<x>); floor(<x>); round(<x>, 1); rint(<dbl>); sqrt(<x>); acos(<dbl>) > 1;
         pow(<dbl>, 3); ln(<x>) > 0; isnan(<dbl>); nanvl(<dbl>, <dbl>); greatest(<x>, <x>); least(<x>, <x>);
         try_divide(<x>, <x>); pmod(<x>, 2); <x> % -2; hex(<int>); bin(<int>); bit_count(<int>); ~ <int>;
-        shiftleft(<int>, <k>); shiftright(<int>, <k>); shiftrightunsigned(<int>, <k>); factorial(<k>);
+        shiftleft(i, <k>); shiftright(l, <k>); shiftrightunsigned(i, <k>); factorial(<k>);
         width_bucket(<dbl>, -1, 3, <k>); string(<x>); boolean(<x>); try_cast(<x> AS SMALLINT); xxhash64(<x>, <str>);
         double('inf') * <dbl> > 1; try_cast(<str> AS DOUBLE); try_cast(<str> AS BOOLEAN)""",
     "text": """ascii(<str>); char(<int>); base64(binary(<str>)); bit_length(<str>); octet_length(<str>); btrim(<str>, <str>);
         ltrim(<str>, <str>); rtrim(<str>, <str>); concat(<str>, <int>); concat_ws(<str>, <str>, <strs>); md5(<str>);
         sha1(<str>); sha2(<str>, 256); crc32(<str>); hex(<str>); unhex(<str>); endswith(<str>, <str>);
         find_in_set(<str>, <str>); format_string('%s:%d', <str>, <int>); left(<str>, <k>); right(<str>, <k>);
-        levenshtein(<str>, <str>); locate(<str>, <str>); locate(<str>, <str>, <k>); lpad(<str>, <k>, <str>);
+        levenshtein(<str>, <str>); locate(<str>, <str>); locate('b', <str>, <k>); lpad(<str>, <k>, <str>);
         rpad(<str>, <k>, <str>); overlay(<str> PLACING <str> FROM 1 FOR <k>); regexp_extract(<str>, <regex>, 0);
         regexp_replace(<str>, '[ab]', <str>); regexp_count(<str>, <regex>); regexp_instr(<str>, <regex>);
         repeat(<str>, <k>); replace(<str>, <str>, <str>); reverse(<str>); space(<k>); split(<str>, 'b');
         split_part(<str>, <str>, 1); split_part(<str>, <str>, -2); substr(<str>, <k>); substr(<str>, <k>, <k>);
         substring_index(<str>, <str>, <k>); translate(<str>, <str>, <str>); <str> ILIKE <like>; soundex(<str>);
-        url_encode(<str>); elt(2, <str>, <str>); to_json(named_struct('a', <str>, 'b', <x>, 'c', <time>))""",
+        url_encode(<str>); elt(2, <str>, <str>); to_json(named_struct('a', <str>, 'b', <dec>, 'c', <time>))""",
     "unit": "'year';'quarter';'month';'week';'day';'hour';'minute';'second'",
     "when": "<day>;<time>;<time>;timestamp(NULL);CAST(ts AS TIMESTAMP_NTZ)",
     "calendar": """date_trunc(<unit>, <when>); trunc(<when>, 'week'); date_part(<unit>, <when>); dayofweek(<when>);
@@ -108,9 +108,14 @@ CALLS = {
 }
 # Each `rows` has the table's columns, so they nest. Every order is total, so every answer is fixed.
 QUERIES = {
-    "rows": """SELECT * FROM <from> WHERE <bool>; SELECT * FROM <from> ORDER BY <key> <order>, <every> LIMIT <few>;
+    "query": """SELECT * FROM <from>; SELECT * FROM <from>; SELECT <key> FROM <from>; SELECT DISTINCT <key> FROM <from>;
+        SELECT <total> FROM <from>; SELECT <total> FROM <from> GROUP BY <key>; SELECT min(id), max(s) FROM <from>;
+        SELECT i FROM <from> ORDER BY i <order> LIMIT <few>; SELECT count(*) FROM (SELECT * FROM <from> LIMIT <few>);
+        SELECT i, sum(DISTINCT l), max(n) FROM <from> GROUP BY i""",
+    "rows": """SELECT * FROM <from> WHERE <bool>; SELECT * FROM <from> WHERE <bound>; SELECT * FROM <from> WHERE <bound>; SELECT * FROM <from> ORDER BY <key> <order>, <every> LIMIT <few>;
         SELECT DISTINCT id % 7 AS id, i, l, n, d, s, b, dt, ts FROM <from>;
         SELECT * FROM <from> <set> SELECT * FROM <from>;
+        SELECT id, <small> AS i, l, n, d, s, b, dt, ts FROM <from>;
         SELECT id, <small> AS i, l, n, d, <str> AS s, <bool> AS b, dt, ts FROM <from>;
         SELECT x.id, y.i, x.l, y.n, x.d, y.s, x.b, y.dt, x.ts FROM <from> x <join> JOIN <from> y ON <link>;
         SELECT x.* FROM <from> x LEFT <half> JOIN <from> y ON <link>;
@@ -122,22 +127,30 @@ QUERIES = {
         SELECT * FROM <from> WHERE i <op> (SELECT <total> FROM <from>);
         SELECT min(id) AS id, int(<total>) AS i, sum(l) AS l, max(n) AS n, min(d) AS d, max(s) AS s, bool_or(b) AS b,
             min(dt) AS dt, max(ts) AS ts FROM <from> <grouping>;
+        SELECT min(id) AS id, <constant> AS i, count(*) AS l, max(n) AS n, 1D AS d, 'a' AS s, true AS b, min(dt) AS dt,
+            max(ts) AS ts FROM <from> <grouping>;
+        SELECT count(*) AS id, i, max(l) AS l, n, 0D AS d, min(s) AS s, bool_and(b) AS b, min(dt) AS dt, max(ts) AS ts
+            FROM <from> GROUP BY <sets>;
         SELECT id, int(<window>) AS i, l, n, d, s, b, dt, ts FROM <from>""",
     "from": "<rows>",
     "key": "i;l;n;s;b;dt;ts",
-    "small": "i + 1;coalesce(i, 0);1;int(NULL);if(<bool>, i, 2)",
-    "every": "id, i, l, n, d, s, b, dt, ts",
+    "group": "<key>;<key>;<key>;d",
+    "bound": "id > 99;i <op> 1;l <op> 1;i <op> l;l <op> i AND i <op> 1;1 + 0 <op> l;i IS <not> NULL;s <op> 'a'",
+    "constant": "1;2;int(NULL)",
+    "sets": "i, n;i, ROLLUP(n);GROUPING SETS ((i), (n), (i, n))",
+    "small": "i + 1;coalesce(i, 0);<constant>;<constant>;if(<bool>, i, 2)",
+    "every": "id, i, l, n, s, b, dt, ts, d",
     "order": ";DESC;NULLS LAST;DESC NULLS FIRST",
-    "few": "0;1;5;12 OFFSET 2",
+    "few": "1;5;12 OFFSET 2",
     "set": "UNION;UNION ALL;INTERSECT;EXCEPT;INTERSECT ALL;EXCEPT ALL",
     "join": "INNER;INNER;LEFT;RIGHT;FULL",
     "half": "SEMI;ANTI",
-    "same": "x.i = y.i;x.i = y.l;x.s = y.s;x.n = y.i;x.id = y.id;x.dt = y.dt AND x.b = y.b",
+    "same": "x.i = y.i;x.d = y.d;x.i = y.l;x.s = y.s;x.n = y.i;x.id = y.id;x.dt = y.dt AND x.b = y.b",
     "pair": "<same>;<same>;<same> AND x.l <op> y.l;<same> AND y.i <op> <INT>;<same> AND x.b",
     "link": "<pair>;<pair>;<pair>;x.i <=> y.i AND x.s <=> y.s;x.d = y.d AND x.b;x.id < y.i AND y.b;x.id = y.i OR x.id = y.l",
     "total": "count(*);count(i);count(DISTINCT s);sum(i);min(i);max(i);count(*) + 1;coalesce(max(i), 1);count_if(b)",
-    "grouping": ";GROUP BY <key>;GROUP BY <key>, <key>;GROUP BY <key> HAVING <total> <op> 2;GROUP BY ROLLUP(s, b)",
-    "window": """rank() OVER (<over>); dense_rank() OVER (<over>); sum(i) OVER (<over>); count(*) OVER (PARTITION BY <key>);
+    "grouping": ";GROUP BY <group>;GROUP BY <key>, <key>;GROUP BY <key> HAVING <total> <op> 2;GROUP BY i, ROLLUP(s, b)",
+    "window": """rank() OVER (<over>); dense_rank() OVER (<over>); sum(i) OVER (<over>); count(*) OVER (PARTITION BY <group>);
         max(i) OVER (PARTITION BY <key> ORDER BY id RANGE BETWEEN 3 PRECEDING AND 1 FOLLOWING)""",
     "over": "ORDER BY <key> <order>;PARTITION BY <key> ORDER BY <key> <order>",
 }

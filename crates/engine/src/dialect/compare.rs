@@ -26,8 +26,6 @@ impl Dialect<'_> {
         if let Some((near, side)) = self.nearest(&right, &own)?
             && let Some(op) = toward(op, side)
         {
-            // DataFusion weighs bounds against each other by their bits. Adding zero takes the sign off a zero.
-            let near = if own.is_floating() { near.add(ScalarValue::new_zero(&own)?)? } else { near };
             return Ok(binary_expr(left, op, lit(near)));
         }
         let common = self.comparison_type(&own, &self.type_of(&right)?)?;
@@ -52,6 +50,10 @@ impl Dialect<'_> {
             (value, exact)
         };
         // DataFusion looks floats up by their bits, and the two zeros are equal.
+        if list.iter().any(|item| item.as_literal().is_none()) {
+            let list = list.into_iter().map(|item| self.with_one_zero(item)).try_collect()?;
+            return Ok(self.with_one_zero(value)?.in_list(list, negated));
+        }
         let zeros = list.iter().filter_map(|item| match item.as_literal()? {
             ScalarValue::Float32(Some(zero @ 0.0)) => Some(lit(-zero)),
             ScalarValue::Float64(Some(zero @ 0.0)) => Some(lit(-zero)),
@@ -122,9 +124,10 @@ impl Dialect<'_> {
     pub fn case(&self, operand: Option<Expr>, branches: Vec<(Expr, Expr)>, otherwise: Option<Expr>) -> Result<Expr> {
         // Without an operand, DataFusion would turn a choice of truth values into AND and OR, and evaluate them all.
         let is_logical = self.type_of(&branches[0].1)? == DataType::Boolean;
-        let operand = operand.or(is_logical.then(|| lit(true)));
-        let branches = branches.into_iter().map(|(test, result)| (Box::new(test), Box::new(result))).collect();
-        Ok(Expr::Case(Case::new(operand.map(Box::new), branches, otherwise.map(Box::new))))
+        let compared = |value: Expr| self.with_one_zero(value).map(Box::new);
+        let operand = operand.or(is_logical.then(|| lit(true))).map(compared).transpose()?;
+        let branches = branches.into_iter().map(|(test, result)| Ok((compared(test)?, Box::new(result))));
+        Ok(Expr::Case(Case::new(operand, branches.collect::<Result<_>>()?, otherwise.map(Box::new))))
     }
 
     /// DataFusion escapes only with a backslash, so a pattern with another escape character is rewritten.

@@ -1,4 +1,4 @@
-//! NaN, which in SQL equals itself and is above every number.
+//! Floats as SQL compares them: NaN equals itself and is above every number, and the two zeros are equal.
 //!
 //! Arrow orders floats by their bits, so that holds only for the one NaN that has no sign and no payload. Processors
 //! make others, and so every float that is computed or read from a file passes through [`with_one_nan`].
@@ -8,7 +8,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type, Int64Type};
-use datafusion::logical_expr::Expr;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{Expr, lit};
 
 use super::Dialect;
 use super::arithmetic::Aggregator;
@@ -22,7 +23,17 @@ impl Dialect<'_> {
     /// The result of an operation, of any type.
     pub fn computed(&self, result: Expr) -> Result<Expr> {
         let ty = self.type_of(&result)?;
-        Ok(if ty.is_floating() { kernel("one_nan", vec![result], ty) } else { result })
+        Ok(match result.as_literal() {
+            _ if !ty.is_floating() => result,
+            Some(float) => lit(ScalarValue::try_from_array(&with_one_nan(float.to_array()?), 0)?),
+            None => kernel("one_nan", vec![result], ty),
+        })
+    }
+
+    /// A value of any type, for an operation that compares bits. Adding zero takes the sign off a zero.
+    pub fn with_one_zero(&self, value: Expr) -> Result<Expr> {
+        let ty = self.type_of(&value)?;
+        Ok(if ty.is_floating() { value + lit(ScalarValue::new_zero(&ty)?) } else { value })
     }
 
     /// `min` or `max`. In a group, DataFusion's go wrong on NaN and infinities, so floats are compared as integers.

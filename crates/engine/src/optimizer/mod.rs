@@ -5,6 +5,7 @@
 
 mod constants;
 mod estimate;
+mod filters;
 mod join_order;
 mod pushdown;
 mod semi_joins;
@@ -17,8 +18,8 @@ use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{self, LogicalPlan};
-use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::optimize_projections::OptimizeProjections;
+use datafusion::optimizer::{Optimizer, OptimizerRule};
 use futures::future::try_join_all;
 
 pub(crate) use self::simplify::simplify;
@@ -26,6 +27,8 @@ pub(crate) use self::simplify::simplify;
 use self::estimate::Estimate;
 use crate::Result;
 use crate::scan::TableScan;
+
+type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 
 /// One thread builds a hash table of up to this many rows sooner than the other side could be dealt out to many.
 const SMALL_BUILD: f64 = 1_000_000.0;
@@ -35,7 +38,9 @@ const LIMIT_PER_SLOT: f64 = 32.0;
 
 /// Fences in those of DataFusion's rules that can change an answer.
 pub(crate) fn install(builder: SessionStateBuilder) -> SessionStateBuilder {
-    simplify::install(pushdown::install(builder))
+    let ours: [Rule; 2] = [Arc::new(simplify::Simplify), Arc::new(filters::PushDownFilters)];
+    let replace = |rule: Rule| ours.iter().find(|ours| ours.name() == rule.name()).cloned().unwrap_or(rule);
+    pushdown::install(builder).with_optimizer_rules(Optimizer::new().rules.into_iter().map(replace).collect())
 }
 
 /// Also leaves in `state` the options with which the physical plan is to be made.

@@ -9,6 +9,7 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::limit::LocalLimitExec;
 use itertools::Itertools;
 
@@ -33,18 +34,23 @@ pub(super) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     builder.with_physical_optimizer_rules(PhysicalOptimizer::new().rules.into_iter().map(fence).collect())
 }
 
-/// DataFusion follows a filter's columns down a plan by name, and below a join of `a` and `b` it takes `b.id` for
-/// `a.id`. This runs its rule with a fence above each node that has two columns of one name.
+/// Runs DataFusion's rule that pushes filters down, with fences where it would go wrong:
+///
+/// - above each node that has two columns of one name. It follows a filter's columns by name, and below a join of `a`
+///   and `b` it takes `b.id` for `a.id`;
+/// - below each join on floats, whose run-time filter tells the two zeros apart.
 #[derive(Debug)]
 struct Fenced(Rule);
 
 impl PhysicalOptimizerRule for Fenced {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, config: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        let fenced = plan.transform_up(|node| {
-            Ok(match node.schema().fields().iter().map(|field| field.name()).all_unique() {
-                true => Transformed::no(node),
-                false => Transformed::yes(Arc::new(LocalLimitExec::new(node, FENCE)) as _),
-            })
+        let fence = |node| Transformed::yes(Arc::new(LocalLimitExec::new(node, FENCE)) as Arc<dyn ExecutionPlan>);
+        let fenced = plan.transform_up(|mut node| {
+            if node.downcast_ref::<HashJoinExec>().is_some_and(is_on_floats) {
+                node = node.map_children(|input| Ok(fence(input)))?.data;
+            }
+            let is_ambiguous = !node.schema().fields().iter().map(|field| field.name()).all_unique();
+            Ok(if is_ambiguous { fence(node) } else { Transformed::yes(node) })
         })?;
         let unfenced = self.0.optimize(fenced.data, config)?.transform_up(|node| {
             Ok(match node.downcast_ref::<LocalLimitExec>().filter(|limit| limit.fetch() == FENCE) {
@@ -62,4 +68,8 @@ impl PhysicalOptimizerRule for Fenced {
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+fn is_on_floats(join: &HashJoinExec) -> bool {
+    join.on().iter().any(|(key, _)| key.data_type(&join.left().schema()).is_ok_and(|ty| ty.is_floating()))
 }

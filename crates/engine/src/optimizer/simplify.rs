@@ -9,22 +9,12 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::{
     BinaryExpr, ColumnarValue, Expr, LogicalPlan, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
     Signature, Volatility,
 };
 use datafusion::optimizer::simplify_expressions::{ExprSimplifier, SimplifyContext, SimplifyExpressions};
-use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
-
-/// Takes the place of DataFusion's rule.
-pub(super) fn install(builder: SessionStateBuilder) -> SessionStateBuilder {
-    let replace = |rule: Arc<dyn OptimizerRule + Send + Sync>| match rule.name() == Simplify.name() {
-        true => Arc::new(Simplify),
-        false => rule,
-    };
-    builder.with_optimizer_rules(Optimizer::new().rules.into_iter().map(replace).collect())
-}
+use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
 /// Simplifies an expression that is not part of a plan.
 pub(crate) fn simplify(expr: Expr, context: SimplifyContext) -> Result<Expr> {
@@ -32,7 +22,7 @@ pub(crate) fn simplify(expr: Expr, context: SimplifyContext) -> Result<Expr> {
 }
 
 #[derive(Debug)]
-struct Simplify;
+pub(super) struct Simplify;
 
 impl OptimizerRule for Simplify {
     fn name(&self) -> &str {

@@ -208,6 +208,7 @@ impl Planner<'_> {
         };
         let mut partition = self.exprs(&spec.partition_by, scope)?;
         partition.retain(|key| key.as_literal().is_none());
+        let partition = partition.into_iter().map(|key| self.dialect(scope.schema).with_one_zero(key)).try_collect()?;
         let mut order = self.order(&spec.order_by, scope)?;
         let frame = match spec.window_frame {
             Some(frame) => WindowFrame::try_from(frame)?,
