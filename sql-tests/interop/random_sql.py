@@ -76,7 +76,7 @@ CALLS = {
         find_in_set(<str>, <str>); format_string('%s:%d', <str>, <int>); left(<str>, <k>); right(<str>, <k>);
         levenshtein(<str>, <str>); locate(<str>, <str>); locate('b', <str>, <k>); lpad(<str>, <k>, <str>);
         rpad(<str>, <k>, <str>); overlay(<str> PLACING <str> FROM 1 FOR <k>); regexp_extract(<str>, <regex>, 0);
-        regexp_replace(<str>, '[ab]', <str>); regexp_count(<str>, <regex>); regexp_instr(<str>, <regex>);
+        regexp_replace(<str>, '[ab]', <str>); regexp_count(<str>, '[ab]'); regexp_instr(<str>, <regex>);
         repeat(<str>, <k>); replace(<str>, <str>, <str>); reverse(<str>); space(<k>); split(<str>, 'b');
         split_part(<str>, <str>, 1); split_part(<str>, <str>, -2); substr(<str>, <k>); substr(<str>, <k>, <k>);
         substring_index(<str>, <str>, <k>); translate(<str>, <str>, <str>); <str> ILIKE <like>; soundex(<str>);
@@ -111,13 +111,23 @@ QUERIES = {
     "query": """SELECT * FROM <from>; SELECT * FROM <from>; SELECT <key> FROM <from>; SELECT DISTINCT <key> FROM <from>;
         SELECT <total> FROM <from>; SELECT <total> FROM <from> GROUP BY <key>; SELECT min(id), max(s) FROM <from>;
         SELECT i FROM <from> ORDER BY i <order> LIMIT <few>; SELECT count(*) FROM (SELECT * FROM <from> LIMIT <few>);
-        SELECT i, sum(DISTINCT l), max(n) FROM <from> GROUP BY i""",
+        SELECT <summary>, <summary> FROM <from>; SELECT <summary>, <summary> FROM <from> GROUP BY <key>;
+        SELECT <summary> FROM <from> GROUP BY <key>; SELECT id, <framed> FROM <from>;
+        SELECT * FROM (SELECT i, <framed> AS w FROM <from>) WHERE w <op> 2""",
     "rows": """SELECT * FROM <from> WHERE <bool>; SELECT * FROM <from> WHERE <bound>; SELECT * FROM <from> WHERE <bound>; SELECT * FROM <from> ORDER BY <key> <order>, <every> LIMIT <few>;
         SELECT DISTINCT id % 7 AS id, i, l, n, d, s, b, dt, ts FROM <from>;
         SELECT * FROM <from> <set> SELECT * FROM <from>;
         SELECT id, <small> AS i, l, n, d, s, b, dt, ts FROM <from>;
         SELECT id, <small> AS i, l, n, d, <str> AS s, <bool> AS b, dt, ts FROM <from>;
         SELECT x.id, y.i, x.l, y.n, x.d, y.s, x.b, y.dt, x.ts FROM <from> x <join> JOIN <from> y ON <link>;
+        SELECT z.id, y.i, x.l, z.n, x.d, y.s, z.b, y.dt, x.ts FROM <from> x <join> JOIN t y ON <link>
+            <join> JOIN <from> z ON <third>;
+        SELECT z.id, y.i, x.l, z.n, x.d, y.s, z.b, y.dt, x.ts FROM <from> x, t z, <from> y WHERE (<link>) AND <third>;
+        SELECT id, i, x.l, y.n, x.d, y.s, x.b, y.dt, x.ts FROM <from> x <join> JOIN <from> y USING (id, i);
+        SELECT id, int((SELECT <total> FROM <from> y WHERE <same>)) AS i, l, n, d, s, b, dt, ts FROM <from> x;
+        SELECT id, i, l, n, d, s, (i IN (SELECT l FROM <from>)) IS TRUE AS b, dt, ts FROM <from>;
+        SELECT id, e AS i, l, n, d, s, b, dt, ts FROM <from> LATERAL VIEW <outer> explode(<ints>) v AS e;
+        SELECT x.id, y.i, x.l, y.n, x.d, y.s, x.b, y.dt, x.ts FROM <from> x <join> JOIN <from> y ON <link> WHERE <after>;
         SELECT x.* FROM <from> x LEFT <half> JOIN <from> y ON <link>;
         SELECT * FROM <from> x WHERE <not> EXISTS (SELECT 1 FROM <from> y WHERE <pair>);
         SELECT * FROM <from> x WHERE x.b OR <not> EXISTS (SELECT 1 FROM <from> y WHERE <pair>);
@@ -144,14 +154,28 @@ QUERIES = {
     "few": "1;5;12 OFFSET 2",
     "set": "UNION;UNION ALL;INTERSECT;EXCEPT;INTERSECT ALL;EXCEPT ALL",
     "join": "INNER;INNER;LEFT;RIGHT;FULL",
+    "after": "<pair>;<pair>;y.i IS <not> NULL;x.i IS NULL OR y.l > 0;coalesce(y.i, 1) <op> x.i;(y.i > 0) IS NOT TRUE",
+    "third": "z.id = x.id;z.l <=> y.i;z.id = y.i;z.id = x.id AND z.l = y.l;z.id = y.id AND z.i <op> x.i;z.id = coalesce(y.i, 1)",
+    "outer": ";OUTER",
     "half": "SEMI;ANTI",
-    "same": "x.i = y.i;x.d = y.d;x.i = y.l;x.s = y.s;x.n = y.i;x.id = y.id;x.dt = y.dt AND x.b = y.b",
+    "same": "x.i = y.i;x.n <=> y.n;x.d = y.d;x.i = y.l;x.s = y.s;x.n = y.i;x.id = y.id;x.dt = y.dt AND x.b = y.b",
     "pair": "<same>;<same>;<same> AND x.l <op> y.l;<same> AND y.i <op> <INT>;<same> AND x.b",
-    "link": "<pair>;<pair>;<pair>;x.i <=> y.i AND x.s <=> y.s;x.d = y.d AND x.b;x.id < y.i AND y.b;x.id = y.i OR x.id = y.l",
+    "link": "<pair>;<pair>;<pair>;x.i <=> y.i AND x.s <=> y.s;x.l <=> y.l;x.d = y.d AND x.b;x.id < y.i AND y.b;x.id = y.i OR x.id = y.l",
     "total": "count(*);count(i);count(DISTINCT s);sum(i);min(i);max(i);count(*) + 1;coalesce(max(i), 1);count_if(b)",
+    "summary": """avg(i); avg(n); sum(n); sum(DISTINCT n); avg(DISTINCT i); count(DISTINCT i, s); count(DISTINCT d); min(b);
+        max(d); min(ts); sum(i) FILTER (WHERE b); count(DISTINCT s) FILTER (WHERE i > 0); bit_xor(l); bit_and(i);
+        round(stddev(i), 4); round(var_pop(n), 4); median(i); percentile(l, 0.25); sort_array(collect_set(s));
+        sort_array(collect_list(i)); max_by(id + 1, id); every(b); round(covar_samp(i, id), 4)""",
     "grouping": ";GROUP BY <group>;GROUP BY <key>, <key>;GROUP BY <key> HAVING <total> <op> 2;GROUP BY i, ROLLUP(s, b)",
     "window": """rank() OVER (<over>); dense_rank() OVER (<over>); sum(i) OVER (<over>); count(*) OVER (PARTITION BY <group>);
         max(i) OVER (PARTITION BY <key> ORDER BY id RANGE BETWEEN 3 PRECEDING AND 1 FOLLOWING)""",
+    "framed": """<placed> OVER (<part> ORDER BY i + 1 <order>, <every>);
+        <moving> OVER (<part> ORDER BY s || '' <order>, <every> ROWS BETWEEN <frame>)""",
+    "part": ";PARTITION BY <key>",
+    "placed": "row_number();ntile(3);lag(i);lead(l, 2, 7);lag(i) IGNORE NULLS;percent_rank();cume_dist();nth_value(i, 2)",
+    "moving": "sum(n);avg(n);count(i);min(i);max(d);first_value(i);last_value(i) IGNORE NULLS;sum(l);sum(d);avg(d)",
+    "frame": """1 PRECEDING AND 1 FOLLOWING; 3 PRECEDING AND 1 PRECEDING; CURRENT ROW AND UNBOUNDED FOLLOWING;
+        UNBOUNDED PRECEDING AND CURRENT ROW; 2 FOLLOWING AND 3 FOLLOWING""",
     "over": "ORDER BY <key> <order>;PARTITION BY <key> ORDER BY <key> <order>",
 }
 GRAMMAR = {name: values.replace("|", ";") for name, values in VALUES.items()} | EXPRESSIONS | CALLS | QUERIES

@@ -26,6 +26,7 @@ class Trial:
         self.mode, self.zone = list(MODES.values())[seed % len(MODES)], ZONES[seed % len(ZONES)]
         session.conf.set("spark.sql.session.timeZone", self.zone)
         session.conf.set("spark.sql.ansi.enabled", "true")
+        session.conf.set("spark.sql.legacy.nullInEmptyListBehavior", "false")
         first, *rest = files = [random_sql.table(self.random, range(start, start + 6)) for start in range(0, 30, 6)]
         self.ours([f"CREATE TABLE t {self.mode.using()} AS {first}", *(f"INSERT INTO t {rows}" for rows in rest)])
         session.sql(" UNION ALL ".join(files)).coalesce(1).localCheckpoint().createOrReplaceTempView("t")

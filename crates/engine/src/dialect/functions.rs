@@ -281,7 +281,12 @@ pub(crate) fn function_names(state: &SessionState) -> Vec<String> {
         .keys()
         .chain(state.aggregate_functions().keys())
         .chain(state.window_functions().keys());
-    own.chain(special).chain(built_in.map(String::as_str)).sorted().dedup().map(String::from).collect()
+    own.chain(special)
+        .chain(built_in.map(String::as_str).filter(|name| !name.starts_with("__")))
+        .sorted()
+        .dedup()
+        .map(String::from)
+        .collect()
 }
 
 impl Dialect<'_> {

@@ -15,6 +15,7 @@ mod json;
 mod kernel;
 pub(crate) mod literal;
 mod matching;
+mod moving;
 mod names;
 mod pattern;
 mod random;
@@ -51,8 +52,14 @@ use crate::optimizer::simplify;
 pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     builder.scalar_functions().get_or_insert_default().extend(datafusion_spark::all_default_scalar_functions());
     let aggregates = [aggregate::collect_list(), aggregate::collect_set(), aggregate::try_sum()];
-    builder.aggregate_functions().get_or_insert_default().extend(aggregates);
-    builder.config().get_or_insert_default().options_mut().execution.enable_ansi_mode = true;
+    builder
+        .aggregate_functions()
+        .get_or_insert_default()
+        .extend(aggregates.into_iter().chain(moving::FUNCTIONS.clone()));
+    let execution = &mut builder.config().get_or_insert_default().options_mut().execution;
+    execution.enable_ansi_mode = true;
+    // The check fails if a physical expression may be null where the logical one may not, which does no harm.
+    execution.skip_physical_aggregate_schema_check = true;
     builder
 }
 

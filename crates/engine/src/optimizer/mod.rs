@@ -6,6 +6,7 @@
 mod constants;
 mod estimate;
 mod filters;
+mod join_keys;
 mod join_order;
 mod pushdown;
 mod semi_joins;
@@ -38,7 +39,8 @@ const LIMIT_PER_SLOT: f64 = 32.0;
 
 /// Fences in those of DataFusion's rules that can change an answer.
 pub(crate) fn install(builder: SessionStateBuilder) -> SessionStateBuilder {
-    let ours: [Rule; 2] = [Arc::new(simplify::Simplify), Arc::new(filters::PushDownFilters)];
+    let ours: [Rule; 3] =
+        [Arc::new(simplify::Simplify), Arc::new(filters::PushDownFilters), Arc::new(join_keys::FindPlainKeys)];
     let replace = |rule: Rule| ours.iter().find(|ours| ours.name() == rule.name()).cloned().unwrap_or(rule);
     pushdown::install(builder).with_optimizer_rules(Optimizer::new().rules.into_iter().map(replace).collect())
 }
@@ -47,7 +49,7 @@ pub(crate) fn install(builder: SessionStateBuilder) -> SessionStateBuilder {
 pub(crate) async fn optimize(state: &mut SessionState, plan: &LogicalPlan) -> Result<LogicalPlan> {
     let mut plan = state.optimize(plan)?;
     if has_join(&plan)? {
-        plan = with_files_listed(plan).await?;
+        plan = with_files_listed(join_keys::find_null_safe(plan, state)?).await?;
         if Estimate::is_possible(&plan)? {
             plan = join_order::reorder(semi_joins::push_down(plan)?)?;
             plan =

@@ -119,8 +119,13 @@ impl Planner<'_> {
 
     fn built_in(&self, name: &str, args: Vec<Expr>, modifiers: &Modifiers, scope: &Scope) -> Result<Expr> {
         let dialect = self.dialect(scope.schema);
-        let (aggregate, window) = (self.state.aggregate_functions().get(name), self.state.window_functions().get(name));
         let Modifiers { distinct, filter, order, nulls: null_treatment, window: over } = modifiers.clone();
+        let (name, args) = match &over {
+            _ if distinct => (name, args.into_iter().map(|value| dialect.with_one_zero(value)).try_collect()?),
+            Some((.., frame)) => (dialect.moving(name, &args, frame)?, args),
+            None => (name, args),
+        };
+        let (aggregate, window) = (self.state.aggregate_functions().get(name), self.state.window_functions().get(name));
         let function = window.cloned().map(WindowFunctionDefinition::WindowUDF);
         let function = function.or(aggregate.cloned().map(WindowFunctionDefinition::AggregateUDF));
         match (function, over, aggregate) {
