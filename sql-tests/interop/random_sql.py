@@ -158,8 +158,8 @@ QUERIES = {
     "third": "z.id = x.id;z.l <=> y.i;z.id = y.i;z.id = x.id AND z.l = y.l;z.id = y.id AND z.i <op> x.i;z.id = coalesce(y.i, 1)",
     "outer": ";OUTER",
     "half": "SEMI;ANTI",
-    "same": "x.i = y.i;x.n <=> y.n;x.d = y.d;x.i = y.l;x.s = y.s;x.n = y.i;x.id = y.id;x.dt = y.dt AND x.b = y.b",
-    "pair": "<same>;<same>;<same> AND x.l <op> y.l;<same> AND y.i <op> <INT>;<same> AND x.b",
+    "same": "x.i = y.i;x.d = y.d;x.i = y.l;x.s = y.s;x.n = y.i;x.id = y.id;x.dt = y.dt AND x.b = y.b",
+    "pair": "x.n <=> y.n;<same>;<same>;<same> AND x.l <op> y.l;<same> AND y.i <op> <INT>;<same> AND x.b",
     "link": "<pair>;<pair>;<pair>;x.i <=> y.i AND x.s <=> y.s;x.l <=> y.l;x.d = y.d AND x.b;x.id < y.i AND y.b;x.id = y.i OR x.id = y.l",
     "total": "count(*);count(i);count(DISTINCT s);sum(i);min(i);max(i);count(*) + 1;coalesce(max(i), 1);count_if(b)",
     "summary": """avg(i); avg(n); sum(n); sum(DISTINCT n); avg(DISTINCT i); count(DISTINCT i, s); count(DISTINCT d); min(b);

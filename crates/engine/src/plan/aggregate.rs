@@ -106,7 +106,7 @@ impl Planner<'_> {
         if keys.is_empty() && calls.is_empty() {
             invalid!("HAVING needs GROUP BY or an aggregate function; use WHERE");
         }
-        let (named, computed) = self.name_apart(calls);
+        let (named, computed) = self.name_apart(calls, &input);
         let plan = LogicalPlanBuilder::from(input).aggregate(keys, named)?.build()?;
         for expr in clauses.exprs() {
             computed.apply(expr)?;
@@ -143,7 +143,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn window(&mut self, input: LogicalPlan, clauses: &mut Clauses) -> Result<LogicalPlan> {
-        let (named, computed) = self.name_apart(find_window_exprs(clauses.exprs().map(|expr| &*expr)));
+        let (named, computed) = self.name_apart(find_window_exprs(clauses.exprs().map(|expr| &*expr)), &input);
         if named.is_empty() {
             return Ok(input);
         }
@@ -156,8 +156,8 @@ impl Planner<'_> {
     }
 
     /// DataFusion names a call's column after its text, without casts. A call gets an alias where that would clash.
-    fn name_apart(&mut self, calls: Vec<Expr>) -> (Vec<Expr>, Replacements) {
-        let mut taken = HashSet::new();
+    fn name_apart(&mut self, calls: Vec<Expr>, input: &LogicalPlan) -> (Vec<Expr>, Replacements) {
+        let mut taken: HashSet<_> = input.schema().fields().iter().map(|field| field.name().clone()).collect();
         let named = calls.iter().map(|call| match taken.insert(call.schema_name().to_string()) {
             true => call.clone(),
             false => call.clone().alias(self.fresh_name("call")),
