@@ -23,6 +23,11 @@ pub(super) const KERNELS: &[(&str, Body)] = &[
     ("try_cast", |call| Caster { zone: call.zone, is_try: true }.array(&call.array(0)?, call.returns)),
 ];
 
+/// The same value, as an expression that DataFusion cannot see through.
+pub(crate) fn disguised(value: Expr, ty: &DataType) -> Expr {
+    kernel("cast", vec![value], ty.clone())
+}
+
 impl Dialect<'_> {
     /// A value that does not fit is an error. A literal is converted at once.
     pub fn cast(&self, value: Expr, to: &DataType) -> Result<Expr> {

@@ -37,7 +37,7 @@ use datafusion::optimizer::simplify_expressions::SimplifyContext;
 use datafusion_spark::function::aggregate;
 use itertools::Itertools;
 
-pub(crate) use cast::Caster;
+pub(crate) use cast::{Caster, disguised};
 pub(crate) use float::with_one_nan;
 pub(crate) use functions::{Definition, definition, function_names, higher_order_name, is_aggregate, takes_unit};
 pub(crate) use kernel::Kernel;

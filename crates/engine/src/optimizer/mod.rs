@@ -3,6 +3,7 @@
 //! DataFusion joins tables in the order in which they are written. Here their files are listed first, which tells how
 //! many rows each has and between which bounds, and the joins are ordered by that.
 
+mod claims;
 mod constants;
 mod estimate;
 mod filters;

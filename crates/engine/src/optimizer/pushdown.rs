@@ -13,6 +13,7 @@ use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::limit::LocalLimitExec;
 use itertools::Itertools;
 
+use super::claims::DropFalseClaims;
 use crate::scan::SoundFilters;
 
 type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
@@ -31,7 +32,8 @@ pub(super) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     // This would read too few rows ahead of a limit for a window over the results of another.
     rules.enable_window_limits = false;
     let fence = |rule: Rule| if rule.name().starts_with("FilterPushdown") { Arc::new(Fenced(rule)) } else { rule };
-    builder.with_physical_optimizer_rules(PhysicalOptimizer::new().rules.into_iter().map(fence).collect())
+    let rules = PhysicalOptimizer::new().rules.into_iter().map(fence);
+    builder.with_physical_optimizer_rules([Arc::new(DropFalseClaims) as Rule].into_iter().chain(rules).collect())
 }
 
 /// Runs DataFusion's rule that pushes filters down, with fences where it would go wrong:

@@ -3,14 +3,15 @@
 use anylake_sql::{Name, ast};
 use anylake_table::invalid;
 use arrow::datatypes::DataType;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column, NullHandling, UnnestOptions};
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 
 use super::scope::{Binding, Outer, Relation, Scope};
-use super::{Planner, extend};
+use super::{Planner, extend, project};
 use crate::Result;
 use crate::bind::positional;
-use crate::dialect::type_name;
+use crate::dialect::{disguised, type_name};
 
 /// Arrays of equal length, whose elements become the new rows.
 pub struct Generator {
@@ -110,7 +111,20 @@ impl Planner<'_> {
 pub fn unnest(plan: LogicalPlan, arrays: Vec<Column>, is_outer: bool) -> Result<LogicalPlan> {
     let nulls = if is_outer { NullHandling::PreserveAndExpandEmpty } else { NullHandling::Drop };
     let options = UnnestOptions::new().with_null_handling(nulls);
-    Ok(LogicalPlanBuilder::from(plan).unnest_columns_with_options(arrays, options)?.build()?)
+    Ok(LogicalPlanBuilder::from(without_keys(plan)?).unnest_columns_with_options(arrays, options)?.build()?)
+}
+
+/// DataFusion takes the keys of a grouping to be unique even after its rows were repeated, and so would leave out a
+/// later `DISTINCT` or sort key. It does not follow them through a function.
+fn without_keys(plan: LogicalPlan) -> Result<LogicalPlan> {
+    if !plan.exists(|node| Ok(matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Distinct(_))))? {
+        return Ok(plan);
+    }
+    let columns = plan.schema().iter().map(|(qualifier, field)| {
+        disguised(Expr::from((qualifier, field)), field.data_type()).alias_qualified(qualifier.cloned(), field.name())
+    });
+    let columns = columns.collect();
+    project(plan, columns)
 }
 
 /// The name and the arguments of a call that has nothing else.
