@@ -2,7 +2,7 @@
 //!
 //! It leaves out sorts and sort keys on the strength of such claims, and gets three kinds wrong:
 //!
-//! - a constant stays one through an outer join, which adds nulls to it;
+//! - a constant stays one through an outer join or grouping sets, which add nulls to it;
 //! - a join of two sorted inputs is sorted by the one and then by the other, although the first may have ties;
 //! - a column with one value in each part of a union is no sort key, although the parts of a top-k share a threshold.
 
@@ -13,6 +13,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::JoinType;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::union::UnionExec;
@@ -35,6 +36,7 @@ impl PhysicalOptimizerRule for DropFalseClaims {
                 }
             }),
             None if node.is::<UnionExec>() && has_constants(&node) => without_claims(node),
+            None if has_grouping_sets(&node) => node.map_children(without_claims),
             None => Ok(Transformed::no(node)),
         });
         Ok(plan?.data)
@@ -59,6 +61,11 @@ fn join_type(node: &Plan) -> Option<JoinType> {
     (node.downcast_ref::<HashJoinExec>().map(|join| *join.join_type()))
         .or_else(|| node.downcast_ref::<NestedLoopJoinExec>().map(|join| *join.join_type()))
         .or_else(|| node.downcast_ref::<SortMergeJoinExec>().map(SortMergeJoinExec::join_type))
+}
+
+fn has_grouping_sets(node: &Plan) -> bool {
+    node.downcast_ref::<AggregateExec>()
+        .is_some_and(|aggregate| aggregate.group_expr().groups().iter().flatten().any(|is_null| *is_null))
 }
 
 fn has_constants(plan: &Plan) -> bool {

@@ -29,6 +29,8 @@ pub(super) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     rules.enable_aggregate_dynamic_filter_pushdown = false;
     // This would keep only the first groups of `ORDER BY .. LIMIT`, even for a window that needs them all.
     rules.enable_topk_aggregation = false;
+    // This would make `DISTINCT .. LIMIT` fail on rows that come sorted.
+    rules.enable_distinct_aggregation_soft_limit = false;
     // This would read too few rows ahead of a limit for a window over the results of another.
     rules.enable_window_limits = false;
     let fence = |rule: Rule| if rule.name().starts_with("FilterPushdown") { Arc::new(Fenced(rule)) } else { rule };
