@@ -23,16 +23,21 @@ class Trial:
 
     def __init__(self, seed, anylake, session):
         self.random, self.anylake, self.session = Random(seed), anylake, session
-        self.mode, self.zone = list(MODES.values())[seed % len(MODES)], ZONES[seed % len(ZONES)]
-        session.conf.set("spark.sql.session.timeZone", self.zone)
+        mode, zone = list(MODES.values())[seed % len(MODES)], ZONES[seed % len(ZONES)]
+        self.settings = [
+            f"SET TIME ZONE '{zone}'",
+            "SET datafusion.execution.batch_size = 4",
+            f"SET datafusion.optimizer.prefer_hash_join = {'true' if seed % 3 else 'false'}",
+        ]
+        session.conf.set("spark.sql.session.timeZone", zone)
         session.conf.set("spark.sql.ansi.enabled", "true")
         session.conf.set("spark.sql.legacy.nullInEmptyListBehavior", "false")
         first, *rest = files = [random_sql.table(self.random, range(start, start + 6)) for start in range(0, 30, 6)]
-        self.ours([f"CREATE TABLE t {self.mode.using()} AS {first}", *(f"INSERT INTO t {rows}" for rows in rest)])
+        self.ours([f"CREATE TABLE t {mode.using()} AS {first}", *(f"INSERT INTO t {rows}" for rows in rest)])
         session.sql(" UNION ALL ".join(files)).coalesce(1).localCheckpoint().createOrReplaceTempView("t")
 
     def ours(self, statements):
-        return self.anylake.tables(";".join([f"SET TIME ZONE '{self.zone}'", *statements]))
+        return self.anylake.tables(";".join([*self.settings, *statements]))
 
     def answered(self, name, depth, count, query="{}"):
         """Sentences of the grammar, each with Spark's rows. Spark refuses a few, for an overflow or a correlation."""
