@@ -61,7 +61,7 @@ EXPRESSIONS = {
 }
 # One call of each function, with columns, constants and nulls for arguments.
 CALLS = {
-    "call": """<math>; <text>; <text>; <calendar>; <calendar>; <collection>; <collection>""",
+    "call": "<math>; <text>; <text>; <calendar>; <calendar>; <collection>; <collection>",
     "k": "i % 4;i % 4;-2;-1;0;1;2;3;int(NULL)",
     "x": "<int>;<dec>;<dbl>",
     "math": """abs(<x>); sign(<x>); ceil(<x>); floor(<x>); round(<x>, 1); rint(<dbl>); sqrt(<x>); acos(<dbl>) > 1;
@@ -70,7 +70,8 @@ CALLS = {
         shiftleft(i, <k>); shiftright(l, <k>); shiftrightunsigned(i, <k>); factorial(<k>);
         width_bucket(<dbl>, -1, 3, <k>); string(<x>); boolean(<x>); try_cast(<x> AS SMALLINT); xxhash64(<x>, <str>);
         double('inf') * <dbl> > 1; try_cast(<str> AS DOUBLE); try_cast(<str> AS BOOLEAN)""",
-    "text": """ascii(<str>); char(<int>); base64(binary(<str>)); bit_length(<str>); octet_length(<str>); btrim(<str>, <str>);
+    "text": """ascii(<str>); char(<int>); base64(binary(<str>)); bit_length(<str>); octet_length(<str>);
+        btrim(<str>, <str>);
         ltrim(<str>, <str>); rtrim(<str>, <str>); concat(<str>, <int>); concat_ws(<str>, <str>, <strs>); md5(<str>);
         sha1(<str>); sha2(<str>, 256); crc32(<str>); hex(<str>); unhex(<str>); endswith(<str>, <str>);
         find_in_set(<str>, <str>); format_string('%s:%d', <str>, <int>); left(<str>, <k>); right(<str>, <k>);
@@ -89,9 +90,10 @@ CALLS = {
         date_format(<when>, 'yyyy-MM-dd HH:mm E'); unix_timestamp(<day>); unix_micros(<time>); unix_millis(<time>);
         unix_seconds(<time>); unix_date(<day>); from_unixtime(<int>); timestamp_seconds(<int>); timestamp_millis(<int>);
         from_utc_timestamp(<when>, 'Asia/Tokyo'); to_utc_timestamp(<when>, 'Europe/Paris'); make_date(2024, 2, 3 + <k>);
-        make_timestamp(2024, 3, 10, 2 + <k>, 30, 1.5); timestampadd(HOUR, <k>, <when>); timestampadd(MONTH, <k>, <time>);
-        timestampdiff(HOUR, <when>, <when>); <when> + INTERVAL 1 MONTH; <time> - INTERVAL 1 DAY;
-        <time> + INTERVAL 36 HOURS; <when> <op> <when>; string(<when>); date(<when>); timestamp(<when>)""",
+        make_timestamp(2024, 3, 10, 2 + <k>, 30, 1.5); timestampadd(HOUR, <k>, <when>);
+        timestampadd(MONTH, <k>, <time>); timestampdiff(HOUR, <when>, <when>); <when> + INTERVAL 1 MONTH;
+        <time> - INTERVAL 1 DAY; <time> + INTERVAL 36 HOURS; <when> <op> <when>; string(<when>); date(<when>);
+        timestamp(<when>)""",
     "ints": """array(<k>, <k>, <k>); array(<k>, <k>, <k>); array(<k>); array(1, 2, 1); array(2, NULL);
         if(b, array(i % 4, 1), NULL); slice(array(1), 2, 1); if(false, array(1), NULL)""",
     "strs": "array(<str>, <str>);split(<str>, 'b')",
@@ -104,7 +106,8 @@ CALLS = {
         try_element_at(<ints>, -2); slice(<ints>, -2, 1); slice(<ints>, 2, 5); sequence(<k>, <k>);
         transform(<ints>, e -> e + <k>); filter(<ints>, e -> e > <k>); exists(<ints>, e -> e = <k>); <ints> <op> <ints>;
         map_keys(map(1, <str>)); map_values(map('a', <k>)); try_element_at(map(1, <str>, 2, <str>), <k>);
-        map_contains_key(map(1, <str>), <k>); string(<ints>); struct(<k> AS a, <str> AS b) <op> struct(1 AS a, 'a' AS b)""",
+        map_contains_key(map(1, <str>), <k>); string(<ints>);
+        struct(<k> AS a, <str> AS b) <op> struct(1 AS a, 'a' AS b)""",
 }
 # Each `rows` has the table's columns, so they nest. Every order is total, so every answer is fixed.
 QUERIES = {
@@ -114,7 +117,8 @@ QUERIES = {
         SELECT <summary>, <summary> FROM <from>; SELECT <summary>, <summary> FROM <from> GROUP BY <key>;
         SELECT <summary> FROM <from> GROUP BY <key>; SELECT id, <framed> FROM <from>;
         SELECT * FROM (SELECT i, <framed> AS w FROM <from>) WHERE w <op> 2""",
-    "rows": """SELECT * FROM <from> WHERE <bool>; SELECT * FROM <from> WHERE <bound>; SELECT * FROM <from> WHERE <bound>; SELECT * FROM <from> ORDER BY <key> <order>, <every> LIMIT <few>;
+    "rows": """SELECT * FROM <from> WHERE <bool>; SELECT * FROM <from> WHERE <bound>;
+        SELECT * FROM <from> WHERE <bound>; SELECT * FROM <from> ORDER BY <key> <order>, <every> LIMIT <few>;
         SELECT DISTINCT id % 7 AS id, i, l, n, d, s, b, dt, ts FROM <from>;
         SELECT * FROM <from> <set> SELECT * FROM <from>;
         SELECT id, <small> AS i, l, n, d, s, b, dt, ts FROM <from>;
@@ -127,7 +131,8 @@ QUERIES = {
         SELECT id, int((SELECT <total> FROM <from> y WHERE <same>)) AS i, l, n, d, s, b, dt, ts FROM <from> x;
         SELECT id, i, l, n, d, s, (i IN (SELECT l FROM <from>)) IS TRUE AS b, dt, ts FROM <from>;
         SELECT id, e AS i, l, n, d, s, b, dt, ts FROM <from> LATERAL VIEW <outer> explode(<ints>) v AS e;
-        SELECT x.id, y.i, x.l, y.n, x.d, y.s, x.b, y.dt, x.ts FROM <from> x <join> JOIN <from> y ON <link> WHERE <after>;
+        SELECT x.id, y.i, x.l, y.n, x.d, y.s, x.b, y.dt, x.ts FROM <from> x <join> JOIN <from> y ON <link>
+            WHERE <after>;
         SELECT x.* FROM <from> x LEFT <half> JOIN <from> y ON <link>;
         SELECT * FROM <from> x WHERE <not> EXISTS (SELECT 1 FROM <from> y WHERE <pair>);
         SELECT * FROM <from> x WHERE x.b OR <not> EXISTS (SELECT 1 FROM <from> y WHERE <pair>);
@@ -155,24 +160,29 @@ QUERIES = {
     "set": "UNION;UNION ALL;INTERSECT;EXCEPT;INTERSECT ALL;EXCEPT ALL",
     "join": "INNER;INNER;LEFT;RIGHT;FULL",
     "after": "<pair>;<pair>;y.i IS <not> NULL;x.i IS NULL OR y.l > 0;coalesce(y.i, 1) <op> x.i;(y.i > 0) IS NOT TRUE",
-    "third": "z.id = x.id;z.l <=> y.i;z.id = y.i;z.id = x.id AND z.l = y.l;z.id = y.id AND z.i <op> x.i;z.id = coalesce(y.i, 1)",
+    "third": """z.id = x.id; z.l <=> y.i; z.id = y.i; z.id = x.id AND z.l = y.l; z.id = y.id AND z.i <op> x.i;
+        z.id = coalesce(y.i, 1)""",
     "outer": ";OUTER",
     "half": "SEMI;ANTI",
     "same": "x.i = y.i;x.d = y.d;x.i = y.l;x.s = y.s;x.n = y.i;x.id = y.id;x.dt = y.dt AND x.b = y.b",
     "pair": "x.n <=> y.n;<same>;<same>;<same> AND x.l <op> y.l;<same> AND y.i <op> <INT>;<same> AND x.b",
-    "link": "<pair>;<pair>;<pair>;x.i <=> y.i AND x.s <=> y.s;x.l <=> y.l;x.d = y.d AND x.b;x.id < y.i AND y.b;x.id = y.i OR x.id = y.l",
+    "link": """<pair>; <pair>; <pair>; x.i <=> y.i AND x.s <=> y.s; x.l <=> y.l; x.d = y.d AND x.b;
+        x.id < y.i AND y.b; x.id = y.i OR x.id = y.l""",
     "total": "count(*);count(i);count(DISTINCT s);sum(i);min(i);max(i);count(*) + 1;coalesce(max(i), 1);count_if(b)",
-    "summary": """avg(i); avg(n); sum(n); sum(DISTINCT n); avg(DISTINCT i); count(DISTINCT i, s); count(DISTINCT d); min(b);
-        max(d); min(ts); sum(i) FILTER (WHERE b); count(DISTINCT s) FILTER (WHERE i > 0); bit_xor(l); bit_and(i);
-        round(stddev(i), 4); round(var_pop(n), 4); median(i); percentile(l, 0.25); sort_array(collect_set(s));
-        sort_array(collect_list(i)); max_by(id + 1, id); every(b); round(covar_samp(i, id), 4)""",
+    "summary": """avg(i); avg(n); sum(n); sum(DISTINCT n); avg(DISTINCT i); count(DISTINCT i, s); count(DISTINCT d);
+        min(b); max(d); min(ts); sum(i) FILTER (WHERE b); count(DISTINCT s) FILTER (WHERE i > 0); bit_xor(l);
+        bit_and(i); round(stddev(i), 4); round(var_pop(n), 4); median(i); percentile(l, 0.25);
+        sort_array(collect_set(s)); sort_array(collect_list(i)); max_by(id + 1, id); every(b);
+        round(covar_samp(i, id), 4)""",
     "grouping": ";GROUP BY <group>;GROUP BY <key>, <key>;GROUP BY <key> HAVING <total> <op> 2;GROUP BY i, ROLLUP(s, b)",
-    "window": """rank() OVER (<over>); dense_rank() OVER (<over>); sum(i) OVER (<over>); count(*) OVER (PARTITION BY <group>);
+    "window": """rank() OVER (<over>); dense_rank() OVER (<over>); sum(i) OVER (<over>);
+        count(*) OVER (PARTITION BY <group>);
         max(i) OVER (PARTITION BY <key> ORDER BY id RANGE BETWEEN 3 PRECEDING AND 1 FOLLOWING)""",
     "framed": """<placed> OVER (<part> ORDER BY i + 1 <order>, <every>);
         <moving> OVER (<part> ORDER BY s || '' <order>, <every> ROWS BETWEEN <frame>)""",
     "part": ";PARTITION BY <key>",
-    "placed": "row_number();ntile(3);lag(i);lead(l, 2, 7);lag(i) IGNORE NULLS;percent_rank();cume_dist();nth_value(i, 2)",
+    "placed": """row_number(); ntile(3); lag(i); lead(l, 2, 7); lag(i) IGNORE NULLS; percent_rank(); cume_dist();
+        nth_value(i, 2)""",
     "moving": "sum(n);avg(n);count(i);min(i);max(d);first_value(i);last_value(i) IGNORE NULLS;sum(l);sum(d);avg(d)",
     "frame": """1 PRECEDING AND 1 FOLLOWING; 3 PRECEDING AND 1 PRECEDING; CURRENT ROW AND UNBOUNDED FOLLOWING;
         UNBOUNDED PRECEDING AND CURRENT ROW; 2 FOLLOWING AND 3 FOLLOWING""",
