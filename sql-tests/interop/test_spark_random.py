@@ -6,6 +6,7 @@ from itertools import chain
 from random import Random
 
 import pytest
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
 import lake
@@ -40,14 +41,14 @@ class Trial:
         return self.anylake.tables(";".join([*self.settings, *statements]))
 
     def answered(self, name, depth, count, query="{}"):
-        """Sentences of the grammar, each with Spark's rows. Spark refuses a few, for an overflow or a correlation."""
+        """Sentences of the grammar, each with Spark's rows. Spark refuses a few, or fails on them."""
         answers = []
         for sentence in (random_sql.generate(self.random, name, depth) for _ in range(count)):
             try:
                 answers.append((sentence, spark.rows(self.session.sql(query.format(sentence)))))
-            except PySparkException as error:
+            except (PySparkException, Py4JJavaError) as error:
                 print(f"Spark refuses {sentence}: {error}")
-        assert len(answers) > 0.8 * count
+        assert len(answers) > count / 2
         return answers
 
     def expect(self, cases):

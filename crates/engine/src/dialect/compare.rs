@@ -12,8 +12,11 @@ use itertools::Itertools;
 
 use super::arithmetic::DIVISIONS;
 use super::cast::Caster;
+use super::kernel::{Body, kernel};
 use super::{Dialect, literal};
 use crate::Result;
+
+pub(super) const KERNELS: &[(&str, Body)] = &[("per_row", |call| call.array(0))];
 
 impl Dialect<'_> {
     /// A literal is brought to the type of the other side wherever that gives the same answer, because files can be
@@ -51,7 +54,7 @@ impl Dialect<'_> {
         };
         // DataFusion looks floats up by their bits, and the two zeros are equal.
         if list.iter().any(|item| item.as_literal().is_none()) {
-            let list = list.into_iter().map(|item| self.with_one_zero(item)).try_collect()?;
+            let list = list.into_iter().map(|item| self.per_row(self.with_one_zero(item)?)).try_collect()?;
             return Ok(self.with_one_zero(value)?.in_list(list, negated));
         }
         let zeros = list.iter().filter_map(|item| match item.as_literal()? {
@@ -61,6 +64,13 @@ impl Dialect<'_> {
         });
         list.extend(zeros.collect_vec());
         Ok(value.in_list(list, negated))
+    }
+
+    /// DataFusion tries the items of an `IN` list on no rows, and takes one that gives a single value for a constant.
+    /// `CASE` may give one then, but a kernel never does.
+    fn per_row(&self, item: Expr) -> Result<Expr> {
+        let ty = self.type_of(&item)?;
+        Ok(kernel("per_row", vec![item], ty))
     }
 
     /// If `other` is a literal: the value of type `own` that is next to it, and on which side of it that lies.

@@ -11,7 +11,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
-use super::{arithmetic, cast, collection, float, interval, json, matching, pattern, truncate};
+use super::{arithmetic, cast, collection, compare, float, interval, json, matching, pattern, truncate};
 use crate::Result;
 
 pub type Body = fn(&Call) -> Result<ArrayRef>;
@@ -58,6 +58,7 @@ impl Kernel {
             arithmetic::KERNELS,
             cast::KERNELS,
             collection::KERNELS,
+            compare::KERNELS,
             float::KERNELS,
             interval::KERNELS,
             json::KERNELS,
@@ -98,7 +99,8 @@ impl ScalarUDFImpl for Kernel {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
-        let is_constant = call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_)));
+        let is_constant =
+            call.number_rows > 0 && call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_)));
         let rows = if is_constant { 1 } else { call.number_rows };
         let zone = call.config_options.execution.time_zone.as_deref().unwrap_or(UTC).parse()?;
         let values = (self.body)(&Call { arguments: &call.args, rows, returns: &self.returns, zone })?;
