@@ -23,12 +23,8 @@ impl Planner<'_> {
             return Ok(Expr::ScalarSubquery(rows));
         }
         // DataFusion joins a correlated subquery only if it aggregates, and does not count the rows that it joins.
-        let summary = |call: Expr| -> Result<Expr> {
-            let plan = LogicalPlanBuilder::from((*rows.subquery).clone()).aggregate(Vec::<Expr>::new(), [call])?;
-            Ok(Expr::ScalarSubquery(subquery(plan.build()?)))
-        };
-        let value = summary(first_value(only_column(&rows), Vec::new()))?;
-        self.dialect(scope.schema).only_value(value, summary(count(lit(1_i64)))?)
+        let value = summary((*rows.subquery).clone(), first_value(only_column(&rows), Vec::new()))?;
+        self.dialect(scope.schema).only_value(value, summary((*rows.subquery).clone(), count(lit(1_i64)))?)
     }
 
     pub(super) fn exists(&mut self, query: &ast::Query, negated: bool, scope: &Scope) -> Result<Expr> {
@@ -139,9 +135,8 @@ impl Planner<'_> {
 /// only in a filter.
 pub(crate) fn outside_filter(expr: Expr, schema: &DFSchema) -> Result<Expr> {
     let counted = |rows: LogicalPlan, negated: bool| -> Result<Transformed<Expr>> {
-        let rows = LogicalPlanBuilder::from(rows).aggregate(Vec::<Expr>::new(), [count(lit(1_i64))])?.build()?;
         let operator = if negated { Operator::Eq } else { Operator::Gt };
-        Ok(Transformed::yes(binary_expr(Expr::ScalarSubquery(subquery(rows)), operator, lit(0_i64))))
+        Ok(Transformed::yes(binary_expr(summary(rows, count(lit(1_i64)))?, operator, lit(0_i64))))
     };
     let rewritten = expr.transform_up(|node| {
         Ok(match node {
@@ -154,6 +149,16 @@ pub(crate) fn outside_filter(expr: Expr, schema: &DFSchema) -> Result<Expr> {
         })
     });
     Ok(rewritten?.data)
+}
+
+/// An aggregate over all the `rows`, as a subquery. It is named apart from their columns, which may hold the same call.
+fn summary(rows: LogicalPlan, call: Expr) -> Result<Expr> {
+    let mut name = call.schema_name().to_string();
+    while rows.schema().has_column_with_unqualified_name(&name) {
+        name.push('#');
+    }
+    let plan = LogicalPlanBuilder::from(rows).aggregate(Vec::<Expr>::new(), [call.alias(name)])?;
+    Ok(Expr::ScalarSubquery(subquery(plan.build()?)))
 }
 
 fn is_found(value: Expr, rows: Subquery) -> Expr {
