@@ -63,8 +63,9 @@ fn run(arguments: &Arguments, sources: Vec<Source>) -> Result<(), Failure> {
         None if sources.is_empty() => runtime.block_on(console()?.run_sources(&[Source::StandardInput])),
         None => runtime.block_on(console()?.run_sources(&sources)),
     };
-    // What is still running belongs to a result that nobody reads any more.
-    runtime.shutdown_background();
+    // What is still running belongs to a result that nobody reads any more, and ends with the process.
+    // `shutdown_background` would detach threads while they end, which can crash glibc's `pthread_detach`.
+    std::mem::forget(runtime);
     outcome
 }
 
