@@ -48,7 +48,7 @@ class Trial:
                 answers.append((sentence, spark.rows(self.session.sql(query.format(sentence)))))
             except (PySparkException, Py4JJavaError) as error:
                 print(f"Spark refuses {sentence}: {error}")
-        assert len(answers) > count / 2
+        assert count - len(answers) < max(count / 5, 3), "Spark refuses too many"
         return answers
 
     def expect(self, cases):
